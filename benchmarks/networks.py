@@ -36,7 +36,14 @@ from trainer.recipe import PRESETS, Recipe
 
 STUDENT = Recipe.model
 TUNING_FRAMES, TEST_FRAMES = 16, 64
-COMMON = {"lesions": 0.0, "cosine": True, "patience_epochs": None, "reviews": 6, "validation_crops": 32}
+COMMON = {
+    "lesions": 0.0,
+    "seams": 0.0,
+    "cosine": True,
+    "patience_epochs": None,
+    "reviews": 6,
+    "validation_crops": 32,
+}
 # Small crops and few reviews give a heavy network hundreds of steps in a minute, rather than tens.
 HEAVY = {"crop": 48, "batch": 4, "reviews": 2}
 RIVALS: dict[str, dict] = {
@@ -46,7 +53,7 @@ RIVALS: dict[str, dict] = {
     "unet": COMMON | HEAVY,
     "swin-unet": COMMON | HEAVY | {"crop": 64, "learning_rate": 5e-4},
 }
-PERCEPTUAL = Recipe(STUDENT, steps=200, crop=64, batch=4, lesions=0, reviews=1, validation_crops=32)
+PERCEPTUAL = Recipe(STUDENT, steps=200, crop=64, batch=4, lesions=0, seams=0, reviews=1, validation_crops=32)
 # Liao et al., Photonics 10(4):468, 2023, on their own data: by size with L2 loss, and c64 by weight.
 PAPER_SIZES_DB = {"c64": 26.77, "c48": 26.72, "c32": 26.61, "b3": 26.71}
 PAPER_PERCEPTUAL_DB = {0: 26.77, 0.01: 26.92}

@@ -40,6 +40,7 @@ def _parse() -> argparse.Namespace:
     add("--perceptual", metavar="WEIGHT", type=float, help="of the VGG feature loss")
     add("--vgg", metavar="NAME", help=f"a hub name or a folder; default {Recipe.vgg}")
     add("--lesions", metavar="WEIGHT", type=float, help="of keeping planted lesions; 0 plants none")
+    add("--seams", metavar="WEIGHT", type=float, help="of hiding the network's grid; 0 ignores it")
     add("--no-flips", dest="flips", action="store_false", default=None, help="never mirror crops sideways")
     add("--learning-rate", metavar="RATE", type=positive(float))
     add("--crop", metavar="PIXELS", type=positive(int))
@@ -73,7 +74,7 @@ def main() -> None:
         }
     given = {field.name: getattr(args, field.name, None) for field in fields(Recipe)}
     recipe = Recipe(**settings | {name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
-    if min(recipe.perceptual, recipe.lesions, recipe.seed) < 0 or not 32 <= recipe.crop <= 1024:
+    if min(recipe.perceptual, recipe.lesions, recipe.seams, recipe.seed) < 0 or not 32 <= recipe.crop <= 1024:
         raise UserError("Weights and --seed cannot be negative, and --crop takes 32 to 1024 pixels.")
     held_out = dict.fromkeys(args.validation, "validation") | dict.fromkeys(args.test, "test")
     run = Run(args.data, args.out, recipe, args.teacher, args.init, args.profile, held_out, args.label)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edge.audit.metrics import GRID_PERIODS
 from edge.audit.regions import SMOOTHING_PX
 
 # Near 30 dB the PSNR term pulls as hard as MSE, so the sum stays on the scale that other weights assume.
 PSNR_WEIGHT, CNR_WEIGHT = 2.5e-4, 1e-3
 SMALL_ERROR = 1e-4  # 40 dB: keeps blank crops from taking over the PSNR term, and CNR finite
+SMALL_STEP = 0.1 / 255  # keeps blank crops from taking over the seams
 
 
 def binary_cross_entropy(clean: Tensor, target: Tensor) -> Tensor:
@@ -28,6 +31,20 @@ def tear(clean: Tensor, target: Tensor) -> Tensor:
     signal = smooth > smooth.mean()
     shortfall = (_cnr(target, signal) - _cnr(clean, signal)).relu()
     return errors.mean() + PSNR_WEIGHT * decibels.mean() + CNR_WEIGHT * shortfall
+
+
+def seams(clean: Tensor) -> Tensor:
+    """The share by which steps across the grid's lines differ from those elsewhere, as the audit sees it."""
+    shares = []
+    for axis in (1, 2):
+        steps = clean.diff(dim=axis).abs().mean(3 - axis)
+        line = torch.arange(1, clean.shape[axis], device=clean.device)
+        for period in (period for period in GRID_PERIODS if period < clean.shape[axis]):
+            across = steps[:, period - 1 :: period].mean(1)
+            # Detached, or the network could hide a seam by roughening everything else.
+            elsewhere = steps.detach()[:, line % period > 0].mean(1)
+            shares.append((across - elsewhere).abs() / (elsewhere + SMALL_STEP))
+    return torch.stack(shares).mean()
 
 
 def _cnr(crops: Tensor, signal: Tensor) -> Tensor:

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from firmware_bridge.errors import UserError
 from trainer.data.crops import Batch
-from trainer.losses import LOSSES
+from trainer.losses import LOSSES, seams
 from trainer.networks import Network
 from trainer.recipe import Recipe
 
@@ -49,6 +50,8 @@ class Objective(nn.Module):
         misfit = LOSSES[recipe.loss](fitted, batch.targets)
         if recipe.perceptual:
             misfit = misfit + recipe.perceptual * self.perceptual(fitted, batch.targets)
+        if recipe.seams:  # priced as a share of the error, so that one weight suits every scanner
+            misfit = misfit + recipe.seams * F.mse_loss(fitted.detach(), batch.targets) * seams(fitted)
         planted, kept = (
             ((x[len(x) - twins :] - x[:twins]) * batch.cores).sum((1, 2)) for x in (batch.frames, clean)
         )

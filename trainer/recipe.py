@@ -18,6 +18,7 @@ class Recipe:
     perceptual: float = 0.0  # weight of the VGG feature loss
     vgg: str = "timm/vgg19.tv_in1k"
     lesions: float = 1.0  # weight of the contrast that planted lesions lose
+    seams: float = 0.3  # weight of the steps that show the network's grid
     teacher_share: float = 0.5  # of the target, where there is a teacher
     flips: bool = True  # sideways; without them a network learns any offset between input and truth
     added_noise: float = 0.0  # largest standard deviation, in 0..1
@@ -28,7 +29,14 @@ class Recipe:
     seed: int = 0
 
 
-_PLAIN = {"steps": 1_000_000, "cosine": False, "weight_decay": 0.0, "patience_epochs": 50, "lesions": 0.0}
+_PLAIN = {
+    "steps": 1_000_000,
+    "cosine": False,
+    "weight_decay": 0.0,
+    "patience_epochs": 50,
+    "lesions": 0.0,
+    "seams": 0.0,
+}
 PRESETS: dict[str, dict[str, object]] = {
     "fast": {},
     "paper": {

@@ -14,6 +14,7 @@ from trainer.data.pairs import Pair, Pairs, smoothed
 from trainer.recipe import Recipe
 
 TWIN_SHARE = 0.25
+JPEG_BLOCK_PX = 8
 LESION_PX, LESION_GREY_LEVELS = (10, 15), (12, 32)
 
 
@@ -57,6 +58,8 @@ class Crops(Dataset[Batch]):
     def _crop(self, pair: Pair, rng: np.random.Generator) -> np.ndarray:
         recipe, side = self._recipe, self._recipe.crop
         top, left = (crop_start(size, side, rng) for size in (pair.depth, pair.alines))
+        if rng.random() < 0.5:  # a JPEG's blocks then line up with the network's grid, as in a whole frame
+            top, left = top - top % JPEG_BLOCK_PX, left - left % JPEG_BLOCK_PX
         crop = self._store.read(pair, top, side)[:, :, left : left + side]
         crop = np.pad(crop, [(0, 0), *((0, side - size) for size in crop.shape[1:])], "symmetric")
         if recipe.flips and rng.random() < 0.5:

@@ -34,7 +34,7 @@ def parse() -> argparse.Namespace:
 @command
 def main() -> int:
     args = parse()
-    from edge.truth.average import check_source, incomplete_note
+    from edge.truth.average import incomplete_note
     from edge.truth.elastix import elastix_field
     from edge.truth.outputs import check_replaceable, output_paths
     from edge.truth.report import describe, draw
@@ -53,7 +53,6 @@ def main() -> int:
     for scan, output in outputs.items():  # now, rather than after an hour's work
         refuse_to_replace(output, outputs)
         with open_source(scan, profile) as source:
-            check_source(source)
             check_replaceable(output, source)
 
     failed = False

@@ -44,6 +44,9 @@ def test_it_refuses_what_can_have_no_truth(run, tmp_path, write_scan, shaken, co
 
 def test_a_hopeless_scan_does_not_stop_the_others(run, tmp_path, write_scan, shaken, noise):
     write_scan(tmp_path / "in" / "bad.h5", [shaken[0, :1], [noise]])
+    write_scan(tmp_path / "in" / "alone.h5", shaken[:1, :1])
     write_scan(tmp_path / "in" / "good.h5", shaken[:, :1])
-    assert "bad.h5 has no frame" in run("edge-truth", tmp_path / "in", "-o", tmp_path / "out", code=2).stderr
+    said = run("edge-truth", tmp_path / "in", "-o", tmp_path / "out", code=2).stderr
+    assert "bad.h5 has no frame" in said
+    assert "alone.h5 has one repeat" in said
     assert [path.name for path in (tmp_path / "out").glob("*.h5")] == ["good.h5"]

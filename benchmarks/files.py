@@ -6,6 +6,7 @@ python -m benchmarks.files FOLDER [CASE...]   (inputs are made in FOLDER once, a
 import argparse
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -35,16 +36,15 @@ CASES = {  # name: shape, type, profile
 def make(path: Path) -> None:
     import h5py
     import numpy as np
-    import onnx
     import scipy.io
     import tifffile
     from PIL import Image
 
+    from benchmarks.bridge import passthrough_model
     from tests.files import samples
 
-    header = '<ir_version: 9, opset_import: ["" : 20]>'
-    graph = "model (float[B,D,A] frames) => (float[B,D,A] clean) { clean = Identity(frames) }"
-    onnx.save(onnx.parser.parse_model(header + graph), path.with_name("passthrough.onnx"))
+    with passthrough_model() as model:
+        shutil.copy(model, path.with_name("passthrough.onnx"))
     shape, dtype, profile = CASES[path.name]
     frame = samples.speckle(*shape[-2:], dtype="u1" if profile else dtype)
     frame[32:] = frame.mean()  # flat, so that the compressed files are quick to make

@@ -80,7 +80,8 @@ class Run:
         files = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in (*inputs, self.profile) if p]
         settings = json.dumps({**asdict(self.recipe), "held_out": self.held_out, "files": files})
         record = self.folder / "run.json"
-        if record.exists() and record.read_text() == settings:
+        # Only what it recorded counts: a run from an earlier release knows fewer settings.
+        if record.exists() and json.loads(record.read_text()).items() <= json.loads(settings).items():
             return
         if best.exists():
             raise UserError(f"{self.folder} holds a run with other settings or data. Give -o a new folder.")

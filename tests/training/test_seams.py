@@ -3,7 +3,10 @@ import pytest
 import torch
 
 from edge.audit.metrics import grid_ratios
+from trainer.data.crops import Batch
 from trainer.losses import seams
+from trainer.objective import Objective
+from trainer.recipe import PRESETS, Recipe
 
 GRAIN = 0.3 + 0.02 * torch.randn(1, 128, 128, generator=torch.Generator().manual_seed(0))
 BLOCKS = 0.03 * torch.randn(1, 32, 32, generator=torch.Generator().manual_seed(1)).kron(torch.ones(1, 4, 4))
@@ -33,3 +36,10 @@ def test_descending_it_removes_a_grid_and_roughens_nothing_else():
 
 def test_a_blank_crop_costs_nothing():
     assert seams(torch.zeros(2, 32, 32)) == 0
+
+
+@pytest.mark.parametrize(("preset", "charged"), [("fast", True), ("tear", False)])
+def test_only_our_own_recipe_charges_for_a_grid(preset, charged):
+    batch, blocky = Batch(GRAIN, GRAIN, GRAIN[:0]), GRAIN + BLOCKS
+    score = Objective(Recipe(**PRESETS[preset] | {"loss": "mse"}))(blocky, batch)
+    assert (score.misfit > 1.01 * BLOCKS.square().mean()) == charged

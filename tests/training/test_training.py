@@ -71,6 +71,15 @@ def test_a_finished_run_is_never_overwritten(lab, trained):
     assert trained.read_bytes() == before
 
 
+def test_a_run_from_before_the_seams_setting_still_opens(lab, trained, tmp_path):
+    settings = json.loads((trained.parent / "run.json").read_text())
+    stored = torch.load(trained, weights_only=True)
+    del settings["seams"], stored["recipe"]["seams"]
+    (tmp_path / "run.json").write_text(json.dumps(settings))
+    torch.save(stored, tmp_path / "best.ckpt")
+    assert same_weights(Run(lab, tmp_path, TINY).train(), trained)
+
+
 def test_student_and_quantizer_inherit_the_split(lab, trained, tmp_path, run):
     recipe = replace(TINY, steps=20, seed=1)
     student = Run(lab, tmp_path / "student", recipe, teacher=trained).train(devices=1)

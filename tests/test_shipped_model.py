@@ -34,10 +34,7 @@ def even_speckle(reflectivity, seed=0):
     return image(np.full((384, 512), reflectivity), Optics(), 1, np.random.default_rng(seed)).repeats[0]
 
 
-BEST_BLUR_DB = 26.02  # on skin/test
-
-
-@pytest.mark.parametrize(("folder", "least_db"), [("skin/test", BEST_BLUR_DB + 0.5), ("duke/test", 25.0)])
+@pytest.mark.parametrize(("folder", "least_db"), [("skin/test", 27.05), ("duke/test", 25.0)])
 def test_accuracy_on_real_scans(denoise, oct_data, folder, least_db):
     assert np.mean([psnr(denoise(noisy), truth) for noisy, truth in frames_of(oct_data / folder)]) >= least_db
 
@@ -61,22 +58,21 @@ def test_no_grid(denoise):
         np.testing.assert_allclose(list(grid_ratios(denoise(frame)).values()), 1, atol=0.1)
 
 
-def test_no_grid_on_real_skin(denoise, oct_data):
+@pytest.mark.parametrize("rows_cut", [0, 2])
+def test_no_grid_on_real_skin(denoise, oct_data, rows_cut):
     """These scans have steps of their own every eight rows. Cutting two rows moves them off our grid."""
-    frames = [noisy for noisy, _ in frames_of(oct_data / "skin/test")]
-
-    def ratios(pictures):
-        return np.mean([list(grid_ratios(picture).values()) for picture in pictures], 0)
-
-    np.testing.assert_allclose(ratios(denoise(frame[2:]) for frame in frames), 1, atol=0.1)
-    assert ratios(map(denoise, frames)).max() < ratios(frames).max()
+    results = [denoise(noisy[rows_cut:]) for noisy, _ in frames_of(oct_data / "skin/test")]
+    np.testing.assert_allclose(np.mean([list(grid_ratios(x).values()) for x in results], 0), 1, atol=0.1)
 
 
-def test_left_and_right_are_alike(denoise, oct_data):
-    """The skin truth lies to one side of its input. A model that learned that would shift anatomy."""
-    for noisy, truth in frames_of(oct_data / "skin/test"):
-        mirrored = denoise(noisy[:, ::-1])[:, ::-1]
-        assert psnr(mirrored, truth) == pytest.approx(psnr(denoise(noisy), truth), abs=0.15)
+def test_anatomy_stays_in_place(denoise, oct_data):
+    """The skin truth lies 0.4 pixel to the right of its input, and a model could learn to follow it."""
+    period, alines = 24, 408
+    wave = np.exp(2j * np.pi * np.arange(alines) / period)
+    stripes = (0.04 * wave.real).astype(np.float32)
+    for noisy, _ in frames_of(oct_data / "skin/test"):
+        more, less = (denoise((noisy[:, :alines] + sign * stripes).clip(0, 1)) for sign in (1, -1))
+        assert abs(np.angle(((more - less) * wave).sum())) / (2 * np.pi) * period < 0.1
 
 
 def test_no_patchwork(denoise):

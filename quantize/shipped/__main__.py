@@ -14,9 +14,10 @@ from trainer.data.split import VALIDATION
 from trainer.recipe import Recipe
 from trainer.run import Run
 
-TEACHER = Recipe("c64", steps=3000, learning_rate=1e-3, validation_crops=128)
+# The frames are mirrored as they are cut, before their targets are made.
+TEACHER = Recipe("c64", steps=3000, learning_rate=1e-3, flips=False, validation_crops=128)
 # One review keeps the fully annealed weights: the only real validation data, a phantom, ranks runs poorly.
-STUDENT = Recipe("c32b3", steps=7000, reviews=1, validation_crops=128)
+STUDENT = Recipe("c32b3", steps=7000, teacher_share=0.2, flips=False, reviews=1, validation_crops=128)
 
 
 @command

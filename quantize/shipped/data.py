@@ -12,8 +12,9 @@ from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.readers import open_source
 from firmware_bridge.scans import create_scan
 from firmware_bridge.source import ScanInfo
+from quantize.shipped.lean import kept_lean
 from quantize.shipped.scenes import SHAPE, simulated_pair
-from trainer.data.crops import crop_start
+from trainer.data.crops import JPEG_BLOCK_PX, crop_start
 
 RAW_DEPTH = 1024
 TISSUE_ROWS = (400, 870)
@@ -43,17 +44,18 @@ def neighbouring_looks(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scans are oversampled sideways, so neighbouring A-lines stand in for repeats."""
     frame, stride = frames[rng.integers(len(frames))], rng.choice(strides)
-    top = rng.integers(TISSUE_ROWS[0], TISSUE_ROWS[1] - SHAPE[0])
-    left = crop_start(frame.shape[1], stride * SHAPE[1] + 2 * count, rng) + rng.integers(count)
-    columns = left + stride * np.arange(SHAPE[1]) + np.arange(count)[:, None]
-    looks = to_unit(frame[top : top + SHAPE[0]][:, columns])  # (depth, look, A-line)
     if rng.random() < 0.5:
-        looks = looks[:, ::-1]
+        frame = frame[:, ::-1]
+    top = rng.choice(range(TISSUE_ROWS[0], TISSUE_ROWS[1] - SHAPE[0], JPEG_BLOCK_PX))
+    left = count + crop_start(frame.shape[1], stride * SHAPE[1] + 3 * count, rng) + rng.integers(count)
+    columns = left + stride * np.arange(SHAPE[1]) + np.arange(1 - count, count)[:, None]
+    looks = to_unit(frame[top : top + SHAPE[0]][:, columns])  # (depth, look, A-line)
     if rng.random() < 0.1:
         looks = looks[::-1]
     if rng.random() < 0.4:  # another dB window
         looks = np.clip(looks * rng.uniform(0.85, 1.25) + rng.uniform(-0.04, 0.1), 0, 1)
-    return looks[:, 0], looks.mean(1)
+    leftward, rightward = looks[:, :count].mean(1), looks[:, count - 1 :].mean(1)
+    return looks[:, count - 1], (leftward + rightward) / 2 + kept_lean((rightward - leftward) / 2)
 
 
 def _subjects(public: Path) -> Iterator[tuple[str, int, MakePair]]:

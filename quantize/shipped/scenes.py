@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 
 from firmware_bridge.simulator import Looks, Optics, SimulatedSkin, image
+from quantize.shipped.lean import kept_lean
 from trainer.data.pairs import TARGET_REPEATS
 
 SHAPE = (192, 256)
 # How much of the input's speckle, at a pixel and around it, the real targets hold in bright tissue beyond
 # the input's own sixth. Four fifths of a least-squares fit on skin/train.
 SHARED_SPECKLE = 0.8 * np.array([[0.017, 0.032, 0.017], [0.073, 0.155, 0.073], [0.017, 0.032, 0.017]])
+LEANING_SPECKLE = np.outer([0.03, 0.13, 0.03], [-1, 0, 1])  # the one-sided part, from a like fit
 
 
 def simulated_pair(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -45,7 +47,8 @@ def _expected_average(looks: Looks, scene: np.ndarray, optics: Optics) -> np.nda
     power = cv2.GaussianBlur(scene.astype(np.float32), (0, 0), 1) * 10 ** (optics.signal_db / 10)
     # Repeats share no detector noise, and less speckle where grains are too fine to pass for the real ones.
     likeness = power / (power + 1) * np.interp(optics.psf_px[0], (0.4, 1), (0.2, 1))
-    return looks.clean + speckle / TARGET_REPEATS + likeness * cv2.filter2D(speckle, -1, SHARED_SPECKLE)
+    shared, lean = (likeness * cv2.filter2D(speckle, -1, part) for part in (SHARED_SPECKLE, LEANING_SPECKLE))
+    return looks.clean + speckle / TARGET_REPEATS + shared + kept_lean(lean)
 
 
 def _noise(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:

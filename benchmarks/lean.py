@@ -1,4 +1,4 @@
-"""What a model gains and loses by leaning as the skin set's truth does: python benchmarks/lean.py OCT_DATA"""
+"""What a model gains and loses by leaning as the skin set's truth does: python -m benchmarks.lean OCT_DATA"""
 
 import argparse
 from pathlib import Path
@@ -7,20 +7,10 @@ import numpy as np
 
 from edge import Denoiser
 from edge.audit.metrics import psnr
-from edge.truth import with_truth
-from firmware_bridge.readers import open_source
-from firmware_bridge.scans import find_scans
 from firmware_bridge.simulator import SimulatedSkin
+from tests.pairs import frames_of
 
 SKIN_ROWS, LOOKS = slice(480, 832), 6  # how the skin set was cut from its frames
-
-
-def stored(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
-    pairs = []
-    for path in find_scans(folder):
-        with open_source(path) as source:
-            pairs += ((frame.repeats[0], frame.truth) for frame in with_truth(source))
-    return pairs
 
 
 def main() -> None:
@@ -28,7 +18,7 @@ def main() -> None:
     parser.add_argument("public", metavar="OCT_DATA", type=Path)
     parser.add_argument("--engine")
     args = parser.parse_args()
-    skin, phantom = stored(args.public / "skin/test"), stored(args.public / "repeats/phantom.h5")
+    skin, phantom = (list(frames_of(args.public / name)) for name in ("skin/test", "repeats/phantom.h5"))
     simulated = [SimulatedSkin(seed=seed).scan().repeats for seed in range(4)]
     cases = {
         "skin/test": skin,

@@ -11,23 +11,15 @@ from edge.audit.metrics import grid_ratios, psnr
 from edge.audit.planting import Feature, contrast_kept, find_spots
 from edge.audit.regions import tissue_mask
 from edge.models import SHIPPED
-from edge.truth import with_truth
-from firmware_bridge.readers import open_source
-from firmware_bridge.scans import find_scans
 from firmware_bridge.simulator import Optics, SimulatedSkin, image
 from firmware_bridge.source import content_hash
+from tests.pairs import frames_of
 
 
 @pytest.fixture(scope="module")
 def denoise():
     with Denoiser() as denoiser:
         yield denoiser
-
-
-def frames_of(folder):
-    for path in find_scans(folder):
-        with open_source(path) as source:
-            yield from ((frame.repeats[0], frame.truth) for frame in with_truth(source))
 
 
 def even_speckle(reflectivity, seed=0):

@@ -38,11 +38,12 @@ def seams(clean: Tensor) -> Tensor:
     shares = []
     for axis in (1, 2):
         steps = clean.diff(dim=axis).abs().mean(3 - axis)
-        line = torch.arange(1, clean.shape[axis], device=clean.device)
+        count = steps.shape[1]
         for period in (period for period in GRID_PERIODS if period < clean.shape[axis]):
             across = steps[:, period - 1 :: period].mean(1)
+            other = torch.arange(count - count // period, device=clean.device)  # a mask would stall a GPU
             # Detached, or the network could hide a seam by roughening everything else.
-            elsewhere = steps.detach()[:, line % period > 0].mean(1)
+            elsewhere = steps.detach()[:, other + other // (period - 1)].mean(1)
             shares.append((across - elsewhere).abs() / (elsewhere + SMALL_STEP))
     return torch.stack(shares).mean()
 

@@ -19,7 +19,7 @@ from firmware_bridge.profile import Profile, check_window
 from quantize.export import export
 from quantize.fake import Scales, calibrate, fake_quantized
 from trainer.checkpoint import Checkpoint
-from trainer.data.pairs import Pair, Pairs
+from trainer.data.pairs import Pair, Pairs, window_of
 from trainer.data.split import TRAIN, VALIDATION, split_subjects
 from trainer.networks import Network
 
@@ -35,7 +35,7 @@ def quantize(
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         store = Pairs(data, Path(scratch), profile, READ_FRAMES)
-        check_window(next((p.window_db for p in store.all if p.window_db), None), checkpoint.info.window_db)
+        check_window(window_of(store.all), checkpoint.info.window_db)
         split = split_subjects(store.all, [checkpoint.info])
         print(split.describe())
         scales = calibrate(

@@ -18,7 +18,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.profile import load_profile
 from firmware_bridge.scans import find_scans
 from trainer.checkpoint import Checkpoint, load_checkpoint
-from trainer.data.pairs import Pairs
+from trainer.data.pairs import Pairs, window_of
 from trainer.data.split import TEST, TRAIN, Split, split_subjects
 from trainer.loop import RESUME_FILE, Training
 from trainer.networks import build_network
@@ -100,7 +100,7 @@ class Run:
         return ModelInfo(
             id=self.label or f"{sum(part != TEST for part in split.subjects.values())}subjects",
             variant=self.recipe.model,
-            window_db=next((pair.window_db for pair in pairs if pair.window_db), None),
+            window_db=window_of(pairs),
             signal_range=signal_range,
             seen=seen,
             split=scans,

@@ -1,6 +1,7 @@
 """A data set's inputs and targets, read once into one flat file from which any crop costs one small read."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -58,6 +59,11 @@ class Pairs:
         row = 2 * pair.alines
         band = np.fromfile(self._pixels, np.uint16, rows * row, offset=pair.offset + 2 * top * row)
         return to_unit(band.reshape(rows, 2, -1).transpose(1, 0, 2))
+
+
+def window_of(pairs: Sequence[Pair]) -> list[float] | None:
+    """The dB window that they share, if any declares one."""
+    return next((pair.window_db for pair in pairs if pair.window_db), None)
 
 
 def smoothed(target: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge import Denoiser
 from edge.audit.baselines import Blur, Trial, tune_blur
-from edge.audit.metrics import psnr
+from edge.measures.metrics import psnr
 from edge.truth.pyramid import pyramid
 from edge.truth.track import track
 from edge.truth.warps import field_of, resample

@@ -17,7 +17,7 @@ import numpy as np
 from edge import Denoiser
 from edge.timing import noise_frame, time_calls
 from firmware_bridge.frames import PROBE_SHAPE
-from firmware_bridge.scans import create_scan
+from firmware_bridge.readers.scans import create_scan
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.source import ScanInfo
 

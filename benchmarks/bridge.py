@@ -15,10 +15,10 @@ import zmq
 
 from edge.timing import Timing, noise_frame, time_calls
 from firmware_bridge import Client
-from firmware_bridge.commands.shell import frame_size
+from firmware_bridge.client.keys import make_keys
+from firmware_bridge.client.tally import Tally
+from firmware_bridge.console import frame_size
 from firmware_bridge.frames import PROBE_FPS, PROBE_SHAPE
-from firmware_bridge.keys import make_keys
-from firmware_bridge.tally import Tally
 from firmware_bridge.wire import HEADER_BYTES
 from tests.bridge.servers import EDGE_RUN, background, serving
 

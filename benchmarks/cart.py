@@ -14,9 +14,9 @@ from playwright.sync_api import sync_playwright
 from benchmarks.bridge import passthrough_model
 from edge.timing import Timing, noise_frame
 from firmware_bridge import Client
-from firmware_bridge.commands.shell import frame_size
+from firmware_bridge.console import frame_size
 from firmware_bridge.frames import PROBE_FPS, PROBE_SHAPE, from_unit, to_unit
-from firmware_bridge.recordings import Recording
+from firmware_bridge.readers.recordings import Recording
 from tests.bridge.servers import serving
 
 COUNT_PICTURES = """

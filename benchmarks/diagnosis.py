@@ -16,7 +16,7 @@ from torch import nn
 
 from edge import Denoiser
 from edge.commands.options import add_engine_options
-from firmware_bridge.commands.shell import command, frame_size, positive, progress
+from firmware_bridge.console import command, frame_size, positive, progress
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 

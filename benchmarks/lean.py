@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge import Denoiser
-from edge.audit.metrics import psnr
+from edge.measures.metrics import psnr
 from firmware_bridge.simulator import SimulatedSkin
 from tests.pairs import frames_of
 

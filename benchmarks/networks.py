@@ -21,16 +21,16 @@ from matplotlib.figure import Figure
 from edge import Denoiser
 from edge.audit.baselines import trials_of, tune_blur
 from edge.audit.dataset import look_ahead, survey
-from edge.audit.metrics import psnr, ssim
-from edge.audit.regions import Patches
 from edge.audit.scoring import Truths
 from edge.engines.cpu import processor_name
+from edge.measures.metrics import psnr, ssim
+from edge.measures.regions import Patches
 from edge.timing import noise_frame, time_calls, time_denoiser
-from firmware_bridge.commands.output import atomic_output
-from firmware_bridge.commands.shell import command, import_extra, positive
+from firmware_bridge.console import command, import_extra, positive
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import PROBE_SHAPE
-from firmware_bridge.scans import find_scans
+from firmware_bridge.output import atomic_output
+from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import content_hash
 from trainer.recipe import PRESETS, Recipe
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.audit.metrics import psnr
-from edge.audit.regions import tissue_mask
+from edge.measures.metrics import psnr
+from edge.measures.regions import tissue_mask
 from edge.truth import with_truth
 from edge.truth.elastix import elastix_field
 from edge.truth.pyramid import blur
 from edge.truth.register import RUN_FRAMES, FindField, register
-from firmware_bridge.commands.shell import progress
-from firmware_bridge.scans import Scan, create_scan
+from firmware_bridge.console import progress
+from firmware_bridge.readers.scans import Scan, create_scan
 from firmware_bridge.simulator.motion import STILL, UNSTEADY, Hand, MovingScan
 
 Methods = dict[str, FindField | None]

@@ -6,10 +6,10 @@ import numpy as np
 
 from edge import Denoiser
 from edge.audit.baselines import Blur
-from edge.audit.metrics import mse
-from edge.audit.regions import Patches
+from edge.audit.means import Group, SubjectMeans
 from edge.audit.scoring import FIGURES, Scorer, Truths, pooled_figures
-from edge.audit.tally import Group, Tally
+from edge.measures.metrics import mse
+from edge.measures.regions import Patches
 from edge.truth import TruthFrame
 from firmware_bridge.simulator import Looks, Optics, SimulatedSkin, image
 
@@ -40,7 +40,7 @@ def compare(
     methods: Mapping[str, Method], scans: Iterable[Looks]
 ) -> tuple[float, dict[str, tuple[float, float]]]:
     """The correlation that the audit finds; and by method, the worth that it reports and the true one."""
-    tally, group, found = Tally(FIGURES, pooled_figures), Group("", ""), []
+    tally, group, found = SubjectMeans(FIGURES, pooled_figures), Group("", ""), []
     errors = dict.fromkeys(["input", *methods], 0.0)
     for looks in scans:
         truths = Truths(TruthFrame(0, looks.repeats, looks.repeats.mean(axis=0)))

@@ -12,7 +12,7 @@ import psutil
 from benchmarks.bridge import passthrough_model
 from edge.timing import Timing, noise_frame
 from firmware_bridge import Client
-from firmware_bridge.commands.shell import frame_size
+from firmware_bridge.console import frame_size
 from tests.bridge.servers import serving
 
 PARTS = 10

@@ -11,7 +11,7 @@ import numpy as np
 from edge.denoiser import Denoiser
 from edge.timing import time_calls, time_denoiser
 from firmware_bridge.client import Client
-from firmware_bridge.tally import Tally, Timing
+from firmware_bridge.client.tally import Tally, Timing
 from firmware_bridge.wire import HEADER_BYTES, STALE_NS
 
 Result = dict[str, Any]

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from edge.denoiser import Denoiser
-from firmware_bridge import writers
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.errors import UserError
+from firmware_bridge.files import writers
 from firmware_bridge.profile import Profile, check_window
 from firmware_bridge.readers import READERS, frame_files, holds_raw_frames, open_source
 from firmware_bridge.readers.series import ungrouped
@@ -63,7 +63,7 @@ def plan_jobs(source: Path, output: str, file_format: str | None) -> list[Job]:
 
 
 def _files_below(folder: Path, output: Path) -> list[Path]:
-    from firmware_bridge.recordings import whole_acquisitions
+    from firmware_bridge.readers.recordings import whole_acquisitions
 
     files = frame_files(folder, recursive=True)
     if folder.resolve() in output.resolve().parents:  # earlier results are no input

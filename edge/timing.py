@@ -6,8 +6,8 @@ from time import perf_counter
 import numpy as np
 
 from edge.denoiser import Denoiser
+from firmware_bridge.client.tally import Timing
 from firmware_bridge.frames import PROBE_SHAPE, Shape, from_unit
-from firmware_bridge.tally import Timing
 
 __all__ = ["Timing", "noise_frame", "time_calls", "time_denoiser", "usual_shape"]
 

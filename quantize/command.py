@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.output import refuse_to_replace
-from firmware_bridge.commands.shell import command, import_extra, positive
+from firmware_bridge.console import command, import_extra, positive
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import refuse_to_replace
 
 TOLERANCE_DB, TUNING_STEPS = 0.05, 500
 

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edge.audit.metrics import psnr
-from firmware_bridge.commands.output import atomic_output
+from edge.measures.metrics import psnr
+from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile, check_window
 from quantize.export import export
 from quantize.fake import Scales, calibrate, fake_quantized

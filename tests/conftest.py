@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import edge  # noqa: F401  (before any test imports onnxruntime, so that its usage reports are off)
-from firmware_bridge.scans import create_scan
+from firmware_bridge.readers.scans import create_scan
 from firmware_bridge.source import ScanInfo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

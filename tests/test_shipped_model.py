@@ -7,9 +7,9 @@ import pytest
 from onnx import numpy_helper
 
 from edge import Denoiser
-from edge.audit.metrics import grid_ratios, psnr
-from edge.audit.planting import Feature, contrast_kept, find_spots
-from edge.audit.regions import tissue_mask
+from edge.measures.metrics import grid_ratios, psnr
+from edge.measures.planting import Feature, contrast_kept, find_spots
+from edge.measures.regions import tissue_mask
 from edge.models import SHIPPED
 from firmware_bridge.simulator import Optics, SimulatedSkin, image
 from firmware_bridge.source import content_hash

@@ -11,8 +11,8 @@ from torch import nn
 from edge.graph.edit import load_model
 from edge.graph.metadata import ModelInfo
 from edge.models import locate
-from firmware_bridge.commands.output import atomic_output
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output
 from trainer.networks import Network, build_network
 from trainer.recipe import Recipe
 

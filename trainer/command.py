@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.shell import command, import_extra, positive
+from firmware_bridge.console import command, import_extra, positive
 from firmware_bridge.errors import UserError
 from trainer.recipe import PRESETS, Recipe
 

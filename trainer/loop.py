@@ -19,9 +19,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from edge.audit.metrics import decibels, ratio
-from firmware_bridge.commands.output import atomic_output
+from edge.measures.metrics import decibels, ratio
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output
 from trainer.data.crops import Batch, Crops
 from trainer.data.pairs import Pairs
 from trainer.data.split import TRAIN, VALIDATION, Split

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edge.audit.metrics import GRID_PERIODS
-from edge.audit.regions import SMOOTHING_PX
+from edge.measures.metrics import GRID_PERIODS
+from edge.measures.regions import SMOOTHING_PX
 
 # Near 30 dB the PSNR term pulls as hard as MSE, so the sum stays on the scale that other weights assume.
 PSNR_WEIGHT, CNR_WEIGHT = 2.5e-4, 1e-3

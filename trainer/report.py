@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from firmware_bridge.commands.output import atomic_output
 from firmware_bridge.frames import from_unit
+from firmware_bridge.output import atomic_output
 
 Review = dict[str, float]
 CURVES = {

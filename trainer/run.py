@@ -13,10 +13,10 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from edge.graph.metadata import ModelInfo
 from edge.models import locate
-from firmware_bridge.commands.output import atomic_output
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import load_profile
-from firmware_bridge.scans import find_scans
+from firmware_bridge.readers.scans import find_scans
 from trainer.checkpoint import Checkpoint, load_checkpoint
 from trainer.data.pairs import Pairs, window_of
 from trainer.data.split import TEST, TRAIN, Split, split_subjects

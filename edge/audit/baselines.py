@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from scipy import optimize
 
-from edge.audit.metrics import mse, psnr
 from edge.audit.scoring import Truths
-from firmware_bridge.commands.shell import import_extra
+from edge.measures.metrics import mse, psnr
+from firmware_bridge.console import import_extra
 from firmware_bridge.frames import from_unit, to_unit
 
 Filter = Callable[[np.ndarray], np.ndarray]

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.audit.means import Group
 from edge.audit.refusals import refuse_denoised
-from edge.audit.regions import Patches
 from edge.audit.scoring import Truths
-from edge.audit.tally import Group
 from edge.graph.metadata import ModelInfo
+from edge.measures.regions import Patches
 from edge.truth import with_truth
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
 from firmware_bridge.source import ScanInfo, Source, content_hash
@@ -45,7 +45,7 @@ class Entry:
             yield from map(Truths, with_truth(source, frames))
 
 
-class Place(NamedTuple):
+class FrameAt(NamedTuple):
     scan: Entry
     frame: int
 
@@ -59,9 +59,9 @@ class Sample:
     def __init__(self, scans: Sequence[Entry], size: int) -> None:
         *starts, total = itertools.accumulate((scan.frames for scan in scans), initial=0)
         self._starts, self._spacing = dict(zip(scans, starts, strict=True)), Fraction(total, size)
-        self.places: list[Place] = []
+        self.places: list[FrameAt] = []
 
-    def takes(self, place: Place) -> bool:
+    def takes(self, place: FrameAt) -> bool:
         start = self._starts.get(place.scan)
         if start is None or start + place.frame + 1 <= len(self.places) * self._spacing:
             return False
@@ -105,7 +105,7 @@ def _inputs(scans: Iterable[Entry]) -> Iterator[tuple[str, np.ndarray]]:
 
 def look_ahead(scans: Sequence[Entry], count: int) -> Iterator[Truths]:
     """The first usable frame in each of `count` equal runs of all the frames."""
-    places = [Place(scan, frame) for scan in scans for frame in range(scan.frames)]
+    places = [FrameAt(scan, frame) for scan in scans for frame in range(scan.frames)]
     for run in range(count):
         part = places[run * len(places) // count : (run + 1) * len(places) // count]
         by_scan = itertools.groupby(part, lambda place: place.scan)

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from edge.audit.baselines import AVERAGES
-from edge.audit.planting import KINDS, Feature, Spot, plant, random_spots, well_apart
+from edge.audit.means import Estimate, Group, Means, SubjectMeans
 from edge.audit.scoring import Truths
-from edge.audit.tally import Estimate, Group, Means, Tally
+from edge.measures.planting import KINDS, Feature, Spot, plant, random_spots, well_apart
 
 Pictures = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # from repeats, each method's picture
 
@@ -30,7 +30,7 @@ MOMENTS = ("_added", "_kept", "_shift", "_plain", "_squared", "_quiet", "_shown"
 
 class FeatureTest:
     def __init__(self) -> None:
-        self._tally = Tally(MOMENTS, _pooled)
+        self._tally = SubjectMeans(MOMENTS, _pooled)
         self._rng = np.random.default_rng(0)
 
     def run(self, group: Group, truths: Truths, pictures: Pictures) -> None:

@@ -10,14 +10,14 @@ import numpy as np
 from edge.audit import baselines
 from edge.audit.baselines import AVERAGES, BLUR, PAPER_BLUR, averages
 from edge.audit.contenders import Contender
-from edge.audit.dataset import Entry, Place, Sample, look_ahead, seen_subjects
+from edge.audit.dataset import Entry, FrameAt, Sample, look_ahead, seen_subjects
 from edge.audit.features import FeatureTest
-from edge.audit.metrics import psnr
+from edge.audit.means import SubjectMeans
 from edge.audit.refusals import refuse_own_truth
-from edge.audit.regions import Patches
 from edge.audit.scoring import FIGURES, Scorer, Truths, pooled_figures
-from edge.audit.tally import Tally
-from firmware_bridge.commands.shell import progress
+from edge.measures.metrics import psnr
+from edge.measures.regions import Patches
+from firmware_bridge.console import progress
 
 PLANTED_FRAMES = 4
 TUNED_FRAMES = 16
@@ -41,11 +41,14 @@ class Measurements:
         self.sample, self.planted = Sample(pool, sample_size), Sample(pool, min(sample_size, PLANTED_FRAMES))
         self._tune(pool, classical)
 
-        self.scores, self.sample_scores = Tally(FIGURES, pooled_figures), Tally(FIGURES, pooled_figures)
-        self.signal_levels, self.features = Tally(["psnr_strict_db"]), FeatureTest()
-        self.scored: list[Place] = []
+        self.scores, self.sample_scores = (
+            SubjectMeans(FIGURES, pooled_figures),
+            SubjectMeans(FIGURES, pooled_figures),
+        )
+        self.signal_levels, self.features = SubjectMeans(["psnr_strict_db"]), FeatureTest()
+        self.scored: list[FrameAt] = []
         self.strict_db: dict[str, list[float]] = {engine.name: [] for engine in engines}  # of those scored
-        self.float_db: dict[str, dict[Place, float]] = {engine.name: {} for engine in engines}
+        self.float_db: dict[str, dict[FrameAt, float]] = {engine.name: {} for engine in engines}
         self.correlations: list[float] = []
         for place, truths in progress(self._frames(), sum(scan.frames for scan in scans), "Auditing"):
             self._measure(place, truths)
@@ -58,12 +61,12 @@ class Measurements:
         self.blurs = {BLUR: baselines.tune_blur(strict), PAPER_BLUR: baselines.tune_blur(paper)}
         self.classical = {name: baselines.tune_classical(name, strict) for name in classical if strict}
 
-    def _frames(self) -> Iterator[tuple[Place, Truths]]:
+    def _frames(self) -> Iterator[tuple[FrameAt, Truths]]:
         for scan in self.scans:
             for truths in scan.read(range(scan.frames)):
-                yield Place(scan, truths.frame.index), truths
+                yield FrameAt(scan, truths.frame.index), truths
 
-    def _measure(self, place: Place, truths: Truths) -> None:
+    def _measure(self, place: FrameAt, truths: Truths) -> None:
         raw, group = truths.frame.repeats[0], place.scan.group
         pictures = self._pictures(place, truths.spare_repeats) | {PAPER_BLUR: self.blurs[PAPER_BLUR](raw)}
         scorer = Scorer(truths, self._patches, pictures[BLUR])
@@ -88,12 +91,12 @@ class Measurements:
             self.features.run(group, truths, partial(self._pictures, place))
             self._shift_signal(place, truths)
 
-    def _pictures(self, place: Place, repeats: np.ndarray) -> dict[str, np.ndarray]:
+    def _pictures(self, place: FrameAt, repeats: np.ndarray) -> dict[str, np.ndarray]:
         outputs = {engine.name: engine.denoise(repeats[0], place.scan.dtype) for engine in self.engines}
         return dict(averages(repeats)) | {BLUR: self.blurs[BLUR](repeats[0])} | outputs
 
     def _float_outputs(
-        self, place: Place, raw: np.ndarray, pictures: Mapping[str, np.ndarray]
+        self, place: FrameAt, raw: np.ndarray, pictures: Mapping[str, np.ndarray]
     ) -> Iterator[tuple[str, np.ndarray]]:
         for engine in self.engines:
             if engine.reference:
@@ -101,7 +104,7 @@ class Measurements:
                 self.float_db[engine.name][place] = psnr(pictures[engine.name], exact)
                 yield float_name(engine), exact
 
-    def _shift_signal(self, place: Place, truths: Truths) -> None:
+    def _shift_signal(self, place: FrameAt, truths: Truths) -> None:
         """As if the gain or the dB window had moved: the same tissue, darker or brighter."""
         frame = truths.frame
         for shift in SIGNAL_SHIFTS:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from edge.audit.baselines import AVERAGES, BLUR, INPUT
 from edge.audit.features import KEPT_SHARE, SIZES_PX
-from edge.audit.planting import KINDS
+from edge.measures.planting import KINDS
 
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 LAST_AVERAGE = list(AVERAGES)[-1]

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from edge.audit.metrics import local_mean, mean, mse
-from edge.audit.regions import tissue_mask
 from edge.audit.scoring import Truths
+from edge.measures.metrics import local_mean, mean, mse
+from edge.measures.regions import tissue_mask
 from edge.truth.average import check_source, with_truth
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import full_scale, to_unit
-from firmware_bridge.scans import Scan
+from firmware_bridge.readers.scans import Scan
 from firmware_bridge.source import Source
 
 FRAMES_CHECKED = 3

@@ -11,9 +11,9 @@ from edge.audit import gate
 from edge.audit.baselines import AVERAGES, BLUR, INPUT, PAPER_BLUR
 from edge.audit.contenders import Contender
 from edge.audit.features import STANDARD_LESION_PX, kept_by_size, smallest_kept_px, worse_kept
+from edge.audit.means import Estimate, Group
 from edge.audit.measure import SIGNAL_SHIFTS, Measurements, float_name
-from edge.audit.planting import KINDS
-from edge.audit.tally import Estimate, Group
+from edge.measures.planting import KINDS
 
 Data = dict[str, Any]
 

@@ -6,7 +6,8 @@ import math
 import cv2
 import numpy as np
 
-from edge.audit.metrics import (
+from edge.audit.means import Means
+from edge.measures.metrics import (
     GRID_PERIODS,
     Moments,
     decibels,
@@ -18,8 +19,7 @@ from edge.audit.metrics import (
     ratio,
     ssim_map,
 )
-from edge.audit.regions import Edges, Patches, tissue_mask
-from edge.audit.tally import Means
+from edge.measures.regions import Edges, Patches, tissue_mask
 from edge.truth import TruthFrame
 
 MOST_WORTH = 100  # an error this far below the input's is lost in the truth's own noise

@@ -9,24 +9,24 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto, helper, version_converter
 
-from edge.builders.fused import FusedBuilder
-from edge.builders.launches import check_supported
-from edge.builders.plan import build_plan
+from edge.builders.fused.builder import FusedBuilder
+from edge.builders.fused.launches import check_supported
 from edge.builders.reference import has_float_form, reference_parts
+from edge.builders.tensorrt.builder import build_plan
+from edge.builders.tensorrt.half import to_half
+from edge.builders.tensorrt.network import for_tensorrt
 from edge.engines.cuda import find_gpu
 from edge.engines.fused import FusedEngine
 from edge.engines.gpu import GpuEngine
 from edge.engines.manifest import EngineFile, Manifest, sha256, size_name
 from edge.engines.plan import PlanEngine
 from edge.graph.edit import QUANTIZERS, load_model, without_quantization
-from edge.graph.half import to_half
-from edge.graph.lean import for_tensorrt
 from edge.graph.metadata import KEY, ModelInfo
 from edge.models import SHIPPED, locate
 from edge.timing import noise_frame, time_calls
-from firmware_bridge.commands.output import atomic_output, refuse_to_replace
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, check_shape
+from firmware_bridge.output import atomic_output, refuse_to_replace
 
 ORIN = 87
 FUSED_REFERENCE = (45, 70)  # several windows, and neither side a whole number of patches

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from edge.commands.options import add_engine_options
-from firmware_bridge.commands.link import add_link_options, connect
-from firmware_bridge.commands.output import atomic_output, refuse_to_replace
-from firmware_bridge.commands.shell import command, frame_size, positive
+from firmware_bridge.commands.connecting import add_server_options, connect
+from firmware_bridge.console import command, frame_size, positive
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output, refuse_to_replace
 
 ENGINE_ROW = "{p50_ms:8.3f} {p99_ms:8.3f} {max_ms:8.3f} {count:7} {offline_fps:10.0f}  {:8}  {}: "
 ENGINE = "{engine} on {device}, model {model}"
@@ -29,7 +29,7 @@ def parse() -> argparse.Namespace:
         "and exit with 1 if it fails."
     )
     add_engine_options(parser, several=True)
-    add_link_options(parser)
+    add_server_options(parser)
     parser.add_argument(
         "--frame", type=frame_size, metavar="DxA", help="default 300x600, or the engine's size"
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edge.commands.options import add_engine_options
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.shell import EXIT_REFUSED, command
+from firmware_bridge.console import EXIT_REFUSED, command
 
 
 @command

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from firmware_bridge.commands.shell import command, frame_size, positive
+from firmware_bridge.console import command, frame_size, positive
 
 PIXEL_BYTES = {"uint8": 1, "uint16": 2, "float32": 4}
 

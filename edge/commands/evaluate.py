@@ -10,9 +10,9 @@ from pathlib import Path
 from edge.audit.gate import RULES
 from edge.commands.options import add_engine_options
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.output import atomic_output, refuse_to_replace
-from firmware_bridge.commands.shell import command, positive
+from firmware_bridge.console import command, positive
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output, refuse_to_replace
 
 
 def box(text: str) -> tuple[slice, slice]:
@@ -79,12 +79,12 @@ def main() -> int:
     from edge.audit.contenders import open_contenders
     from edge.audit.dataset import survey
     from edge.audit.measure import Measurements
-    from edge.audit.regions import Patches
     from edge.audit.results import results
     from edge.audit.terminal import summary
+    from edge.measures.regions import Patches
     from edge.models import SHIPPED
     from firmware_bridge.profile import load_profile
-    from firmware_bridge.scans import find_scans
+    from firmware_bridge.readers.scans import find_scans
 
     engines, paths = args.engine or ["shipped"], find_scans(args.data)
     patches = Patches(tuple(args.signal), tuple(args.background))

@@ -10,7 +10,7 @@ from pathlib import Path
 from edge.commands.options import add_engine_options
 from firmware_bridge import DEFAULT_ADDRESS
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.shell import command, positive
+from firmware_bridge.console import command, positive
 from firmware_bridge.errors import UserError
 
 VIEW_PORT = 8765
@@ -57,7 +57,7 @@ def main() -> None:
     from edge.denoiser import Denoiser
     from edge.server.gate import Gate
     from edge.server.service import serve
-    from firmware_bridge.commands.output import refuse_to_replace
+    from firmware_bridge.output import refuse_to_replace
     from firmware_bridge.profile import load_profile
 
     profile = load_profile(args.profile)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.shell import EXIT_REFUSED, command, import_extra
+from firmware_bridge.console import EXIT_REFUSED, command, import_extra
 from firmware_bridge.errors import UserError
 
 
@@ -39,10 +39,10 @@ def main() -> int:
     from edge.truth.outputs import check_replaceable, output_paths
     from edge.truth.report import describe, draw
     from edge.truth.store import write_truth
-    from firmware_bridge.commands.output import refuse_to_replace
+    from firmware_bridge.output import refuse_to_replace
     from firmware_bridge.profile import load_profile
     from firmware_bridge.readers import open_source
-    from firmware_bridge.scans import find_scans
+    from firmware_bridge.readers.scans import find_scans
 
     find_field = None
     if args.method == "elastix":

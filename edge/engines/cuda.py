@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from edge.engines import EngineFault
-from firmware_bridge.commands.shell import import_extra
+from firmware_bridge.console import import_extra
 from firmware_bridge.errors import UserError
 
 ALIGNMENT = 256  # TensorRT's; the fused kernels need 16

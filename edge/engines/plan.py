@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from edge.builders.tensorrt.pixel_ends import ENDS, HEALTH
 from edge.engines import EngineFault
 from edge.engines.cuda import Stream
 from edge.engines.gpu import GpuEngine, Ports, Work
 from edge.engines.manifest import size_name
-from edge.graph.pixel_ends import ENDS, HEALTH
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 

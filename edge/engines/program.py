@@ -21,18 +21,18 @@ class Kernel(NamedTuple):
 
 class Launch(NamedTuple):
     kernel: str
-    arguments: list[str]  # names of weights, ports, and what `Layout` holds
+    arguments: list[str]  # names of weights, ports, and what `MemoryPlan` holds
     grid: list[str | int]
 
 
-class Layout(NamedTuple):
+class MemoryPlan(NamedTuple):
     tables: dict[str, np.ndarray]
     buffers: dict[str, int]  # bytes
     numbers: dict[str, int]
     clean_shape: Shape
 
 
-def lay_out(geometry: ModelProto, steps: list[Step], shape: Shape) -> Layout:
+def lay_out(geometry: ModelProto, steps: list[Step], shape: Shape) -> MemoryPlan:
     found, ends = evaluate(geometry, table_names(steps), shape), steps[-1]
     tables = {key: found[ends[key]] for key in ("rows", "columns", "ring")}
     down, across = (side - 2 for side in tables["ring"].shape)
@@ -53,7 +53,7 @@ def lay_out(geometry: ModelProto, steps: list[Step], shape: Shape) -> Layout:
         buffers[f"tokens{step['dim']}"] = 2 * step["dim"] * SLOTS * _cover(len(slots), SLOTS)
     buffers["spare"] = max(size for name, size in buffers.items() if name != "image")
     tables = {name: np.ascontiguousarray(table, np.int32) for name, table in tables.items()}
-    return Layout(tables, buffers, numbers, (PATCH * down, PATCH * across))
+    return MemoryPlan(tables, buffers, numbers, (PATCH * down, PATCH * across))
 
 
 def _cover(count: int, block: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from onnx import ModelProto, parser
 
-from firmware_bridge.commands.shell import import_extra
+from firmware_bridge.console import import_extra
 
 Infer = Callable[[], np.ndarray]  # denoises what the buffer given to the runtime holds; reuses its result
 

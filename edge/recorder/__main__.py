@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.recorder.archive import Archive
-from edge.taps.link import Borrower, Message, describe
-from firmware_bridge.recordings import HEADER, Kind
+from edge.taps.channel import Borrower, Message, describe
+from firmware_bridge.readers.recordings import HEADER, Kind
 from firmware_bridge.wire import Flag
 
 POLL_S = 0.02  # taking frames in batches spares the frame loop the cost of waking this process

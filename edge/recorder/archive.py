@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.recorder.segment import DRAFT_SUFFIX, Segment
-from firmware_bridge.recordings import Kind
+from firmware_bridge.readers.recordings import Kind
 
 MAX_UNSEALED = 8
 ABANDONED_S = 60

@@ -15,7 +15,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from firmware_bridge.recordings import Kind
+from firmware_bridge.readers.recordings import Kind
 
 SEGMENT_BYTES = 256 << 20
 METADATA_BYTES = 32 << 10  # enough that all of it lies before the pixels

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from firmware_bridge.tally import Timing
+from firmware_bridge.client.tally import Timing
 
 WINDOW_NS = 2_000_000_000
 FATES = ("denoised", "dropped", "refused", "busy")  # each received frame meets one

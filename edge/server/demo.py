@@ -8,12 +8,12 @@ from time import monotonic
 
 import numpy as np
 
-from edge.audit.metrics import psnr
+from edge.measures.metrics import psnr
 from firmware_bridge.client import Client, Item, Place
+from firmware_bridge.client.tally import Tally
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import PROBE_FPS, Shape, to_unit
-from firmware_bridge.simulated import SimulatedScan
-from firmware_bridge.tally import Tally
+from firmware_bridge.simulator.scan import SimulatedScan
 from firmware_bridge.wire import Flag
 
 HEADROOM = 0.7  # of the engine's rate; the probe and the viewer share its processor

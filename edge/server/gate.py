@@ -11,9 +11,9 @@ from zmq.utils import z85
 from zmq.utils.monitor import parse_monitor_message
 
 from firmware_bridge import wire
-from firmware_bridge.address import host_and_port
+from firmware_bridge.client.address import host_and_port
+from firmware_bridge.client.keys import allowed_clients, secure_server
 from firmware_bridge.errors import UserError
-from firmware_bridge.keys import allowed_clients, secure_server
 
 MAX_CLIENTS = 16
 # ZeroMQ's own heartbeats can abort a process whose queue is full, so the kernel looks for dead links.

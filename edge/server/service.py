@@ -12,10 +12,10 @@ from edge.server.loop import FrameLoop
 from edge.server.status import StatusLine
 from edge.taps import Taps
 from edge.timing import noise_frame, time_denoiser, usual_shape
+from firmware_bridge.console import end_on_signal
 from firmware_bridge.frames import PROBE_FPS
 from firmware_bridge.profile import Profile, check_window
 from firmware_bridge.source import ScanInfo
-from firmware_bridge.stopping import end_on_signal
 
 TIMING_S = 0.15
 

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from firmware_bridge.commands.output import atomic_output
+from firmware_bridge.output import atomic_output
 
 LOG_EVERY_S = 10
 SILENT_S = 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.graph.metadata import ModelInfo
-from edge.taps.link import Message
+from edge.taps.channel import Message
 from edge.taps.recorder import RecorderTap
 from edge.taps.viewer import ViewerTap
 from firmware_bridge.source import ScanInfo

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.taps.link import Lender, Message
+from edge.taps.channel import Lender, Message
 from firmware_bridge.errors import UserError
 
 STALLED_S = 2.0

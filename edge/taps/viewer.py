@@ -5,7 +5,7 @@ import re
 import secrets
 import socket
 
-from edge.taps.link import Lender, Message
+from edge.taps.channel import Lender, Message
 from firmware_bridge.errors import UserError
 
 TOKEN_VARIABLE = "EDGE_VIEW_TOKEN"  # keeps the address across restarts

@@ -9,7 +9,7 @@ from edge.truth.motion import Motion, Verdict
 from edge.truth.register import FindField, Partner, Registered, register
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import to_unit
-from firmware_bridge.scans import Scan
+from firmware_bridge.readers.scans import Scan
 from firmware_bridge.source import Source
 
 Region = tuple[slice, slice]

@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 
-from firmware_bridge.commands.shell import import_extra
+from firmware_bridge.console import import_extra
 
 GRID_PX = 64  # Elastix's own default of 8 follows speckle
 _ONE_AT_A_TIME = threading.Lock()  # it has global state, and threads of its own

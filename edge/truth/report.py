@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from edge.truth.motion import Motion, Verdict
 from edge.truth.planes import MAX_DRIFT
-from firmware_bridge.commands.output import atomic_output
+from firmware_bridge.output import atomic_output
 
 REASONS = {
     Verdict.BLANK: "it or repeat 0 is blank",

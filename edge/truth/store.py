@@ -7,10 +7,10 @@ import numpy as np
 from edge.truth.average import check_source, with_truth
 from edge.truth.motion import Motion
 from edge.truth.register import FindField
-from firmware_bridge.commands.output import refuse_to_replace
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.frames import from_unit, full_scale
-from firmware_bridge.scans import create_scan
+from firmware_bridge.output import refuse_to_replace
+from firmware_bridge.readers.scans import create_scan
 from firmware_bridge.source import Source
 
 

@@ -6,7 +6,7 @@ import socket
 
 from aiohttp import web
 
-from edge.taps.link import Borrower
+from edge.taps.channel import Borrower
 from edge.viewer.app import make_app
 from edge.viewer.latest import Latest
 

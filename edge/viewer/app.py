@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.taps.link import Borrower
+from edge.taps.channel import Borrower
 from edge.viewer.latest import Latest
 
 PAGE = Path(__file__).with_name("page")

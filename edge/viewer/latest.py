@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from edge.signal import signal_levels
-from edge.taps.link import Borrower, Message, describe
+from edge.measures.signal import signal_levels
+from edge.taps.channel import Borrower, Message, describe
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.wire import Flag
 

@@ -1,1 +1,1 @@
-"""The probe-* commands, and what every command shares."""
+"""The probe-* commands: entry points and their options."""

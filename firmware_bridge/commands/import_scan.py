@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.output import refuse_to_replace
-from firmware_bridge.commands.shell import command, positive
+from firmware_bridge.console import command, positive
+from firmware_bridge.output import refuse_to_replace
 
 
 def parse() -> argparse.Namespace:
@@ -54,11 +54,11 @@ def main() -> None:
     if given := {key: value for key in ("repeats", "repeat_order") if (value := getattr(args, key))}:
         profile = replace(profile or Profile(), **given)
     if args.inspect:
-        from firmware_bridge.inspection import inspect
+        from firmware_bridge.files.inspection import inspect
 
         inspect(files, profile or Profile(), args.output or Path(f"{files[0].resolve().stem}-inspect"))
     else:
-        from firmware_bridge.importing import import_scan
+        from firmware_bridge.files.importing import import_scan
 
         refuse_to_replace(args.output, filter(None, [args.profile]))
         import_scan(files, args.output, profile, args.subject.strip(), args.site)

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from firmware_bridge.commands.shell import command
+from firmware_bridge.console import command
 
 
 @command
@@ -17,7 +17,7 @@ def main() -> None:
         "clients", nargs="*", default=["probe"], metavar="CLIENT", help="names (default: probe)"
     )
     args = parser.parse_args()
-    from firmware_bridge.keys import SERVER, make_keys
+    from firmware_bridge.client.keys import SERVER, make_keys
 
     make_keys(args.folder, args.clients)
     print(f"On the cart:  edge-run --bind tcp://0.0.0.0:5555 --keys {shlex.quote(str(args.folder / SERVER))}")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firmware_bridge import DEFAULT_ADDRESS
-from firmware_bridge.commands.link import add_link_options, connect
+from firmware_bridge.commands.connecting import add_server_options, connect
 from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.commands.shell import command, frame_size, positive
+from firmware_bridge.console import command, frame_size, positive
 from firmware_bridge.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "source", metavar="SOURCE", help=f"a file or folder, {SIMULATOR}, or {OCTPROZ}HOST:PORT"
     )
-    add_link_options(parser, DEFAULT_ADDRESS)
+    add_server_options(parser, DEFAULT_ADDRESS)
     add_profile_option(parser)
     parser.add_argument(
         "--lossless", action="store_true", help="wait for the server, so that no frame is dropped"
@@ -44,7 +44,7 @@ def parse() -> argparse.Namespace:
 @command
 def main() -> None:
     args = parse()
-    from firmware_bridge.probe import Plan, play
+    from firmware_bridge.probe.playback import Plan, play
     from firmware_bridge.profile import load_profile
     from firmware_bridge.wire import Flag
 
@@ -64,13 +64,13 @@ def _open(args: argparse.Namespace, profile: "Profile | None") -> "Source":
         raise UserError("--frame sets the simulator's size; other sources have their own. Drop it.")
     if args.source == SIMULATOR:
         from firmware_bridge.frames import PROBE_SHAPE
-        from firmware_bridge.simulated import SimulatedScan
+        from firmware_bridge.simulator.scan import SimulatedScan
 
         if args.profile:
             raise UserError("The simulator's frames need no profile. Drop --profile.")
         return SimulatedScan(args.frame or PROBE_SHAPE, 6 if args.all_repeats else 1)
     if args.source.lower().startswith(OCTPROZ):
-        from firmware_bridge.octproz import OctprozStream
+        from firmware_bridge.probe.octproz import OctprozStream
 
         return OctprozStream(args.source, args.timestamps, args.timeout, profile)
     from firmware_bridge.readers import open_source

@@ -57,11 +57,11 @@ def open_file(path: Path, profile: Profile | None) -> Source:
     if not path.exists():
         raise UserError(f"There is no file or folder at {path}. Check the name.")
     if _is_recording(path):
-        from firmware_bridge.recordings import Recording
+        from firmware_bridge.readers.recordings import Recording
 
         return Recording(path)
     if reader_for(path) == "hdf5":
-        from firmware_bridge.scans import open_scan
+        from firmware_bridge.readers.scans import open_scan
 
         if scan := open_scan(path, profile):
             return scan
@@ -119,7 +119,7 @@ def holds_raw_frames(path: Path) -> bool:
 def _is_recording(path: Path) -> bool:
     if not path.is_dir() and path.suffix.lower() != ".h5":
         return False
-    from firmware_bridge.recordings import is_recording
+    from firmware_bridge.readers.recordings import is_recording
 
     return is_recording(path)
 

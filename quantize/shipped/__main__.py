@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from firmware_bridge.commands.shell import command
+from firmware_bridge.console import command
 from firmware_bridge.source import content_hash
 from quantize.command import TOLERANCE_DB, TUNING_STEPS
 from quantize.run import quantize

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.readers import open_source
-from firmware_bridge.scans import create_scan
+from firmware_bridge.readers.scans import create_scan
 from firmware_bridge.source import ScanInfo
 from quantize.shipped.lean import kept_lean
 from quantize.shipped.scenes import SHAPE, simulated_pair

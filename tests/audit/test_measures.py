@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from benchmarks.repeats_worth import METHODS, compare, neighbouring, repeated
 from edge.audit.baselines import Blur, Trial, tune_blur
 from edge.audit.features import FeatureTest, smallest_kept_px
-from edge.audit.metrics import grid_ratios, psnr, ssim
-from edge.audit.planting import KINDS, Feature, contrast_kept, find_spots, plant
-from edge.audit.regions import Edges, Patches, tissue_mask
+from edge.audit.means import Group, SubjectMeans
 from edge.audit.results import NOTABLE_CORRELATION
 from edge.audit.scoring import Truths
-from edge.audit.tally import Group, Tally
+from edge.measures.metrics import grid_ratios, psnr, ssim
+from edge.measures.planting import KINDS, Feature, contrast_kept, find_spots, plant
+from edge.measures.regions import Edges, Patches, tissue_mask
 from edge.truth import TruthFrame
 
 
@@ -111,7 +111,7 @@ def test_features_lost_and_invented():
 
 
 def test_intervals_resample_subjects_and_not_frames():
-    tally, groups = Tally(["score"]), [Group(subject, site) for subject in "abcdefgh" for site in "xy"]
+    tally, groups = SubjectMeans(["score"]), [Group(subject, site) for subject in "abcdefgh" for site in "xy"]
     for group in groups * 50:
         tally.add("method", group, {"score": ord(group.subject) % 2})
     tally.add("method", groups[0], {"score": np.nan})

@@ -1,8 +1,8 @@
 import pytest
 
 from edge.audit.dataset import survey
-from edge.audit.regions import Patches
-from firmware_bridge.scans import find_scans
+from edge.measures.regions import Patches
+from firmware_bridge.readers.scans import find_scans
 
 
 @pytest.mark.parametrize("folder", ["skin", "duke", "repeats"])

@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 
 from firmware_bridge import wire
-from firmware_bridge.address import host_and_port
+from firmware_bridge.client.address import host_and_port
 from firmware_bridge.frames import from_unit
 
 WHITE = np.full((32, 32), 255, np.uint8)

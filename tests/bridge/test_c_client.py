@@ -12,7 +12,7 @@ import pytest
 
 import firmware_bridge
 from firmware_bridge import wire
-from firmware_bridge.keys import make_keys
+from firmware_bridge.client.keys import make_keys
 from firmware_bridge.wire import Flag
 from tests.bridge.peers import picture
 from tests.bridge.servers import serving

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from firmware_bridge import Client
+from firmware_bridge.client.keys import make_keys
 from firmware_bridge.errors import UserError
-from firmware_bridge.keys import make_keys
 from tests.bridge.peers import picture
 from tests.bridge.servers import serving
 

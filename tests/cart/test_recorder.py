@@ -14,10 +14,9 @@ import numpy as np
 import psutil
 import pytest
 
-from edge.taps import link
 from firmware_bridge.client import Client, Place
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import Recording
+from firmware_bridge.readers.recordings import Recording
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.wire import Flag
 from tests.bridge.servers import eventually, serving
@@ -143,7 +142,7 @@ def is_memory(descriptor):
 
 
 def test_a_stalled_disk_costs_frames_but_no_waiting(tmp_path, monkeypatch):
-    monkeypatch.setattr(link, "CAPACITY", 20 * 4096)
+    monkeypatch.setattr(channel, "CAPACITY", 20 * 4096)
     monkeypatch.setattr("edge.taps.recorder.STALLED_S", 0.3)
     with Rig(record=tmp_path) as rig:
         rig.recorder_reaches(state="recording")

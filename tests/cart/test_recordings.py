@@ -12,8 +12,8 @@ from edge.recorder import segment
 from edge.recorder.archive import Archive
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers import open_source
-from firmware_bridge.recordings import HEADER, Kind, Recording, is_recording
-from firmware_bridge.scans import find_scans
+from firmware_bridge.readers.recordings import HEADER, Kind, Recording, is_recording
+from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import ScanInfo
 from tests.cart.rig import numbered
 
@@ -80,7 +80,7 @@ def test_repeats_in_a_row(record):
 
 
 def test_whole_volume_repeats_span_segments(record, monkeypatch):
-    monkeypatch.setattr("firmware_bridge.recordings.MAX_OPEN_FILES", 2)
+    monkeypatch.setattr("firmware_bridge.readers.recordings.MAX_OPEN_FILES", 2)
     places = [(0, position, repeat) for repeat in range(3) for position in range(6)]
     folder = record(places[:-1], repeats=3)
     assert find_scans(folder.parent) == [folder]

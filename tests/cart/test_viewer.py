@@ -213,7 +213,7 @@ def test_raw_and_denoised_are_of_one_instant(rig):
 
 
 def test_any_size_type_and_order_in_little_memory(monkeypatch):
-    monkeypatch.setattr("edge.taps.link.CAPACITY", 1 << 16)
+    monkeypatch.setattr("edge.taps.channel.CAPACITY", 1 << 16)
     with Rig(view=0) as rig:
         for number, shape in enumerate([(16, 17), (64, 100), (200, 31), (16, 500), (90, 90)]):
             frame = numbered(number, shape)

@@ -10,9 +10,9 @@ from PIL import Image
 from edge import Denoiser
 from edge.offline import denoise_files, plan_jobs
 from firmware_bridge.errors import UserError
+from firmware_bridge.files.writers import open_writer
 from firmware_bridge.profile import AXES, Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.writers import open_writer
 from tests.files.samples import in_db, read_all, save_hdf5, save_npy, speckle
 
 STACK = speckle(6, 20, 24, dtype=np.uint16)

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from firmware_bridge.errors import UserError
-from firmware_bridge.importing import import_scan
-from firmware_bridge.inspection import inspect
+from firmware_bridge.files.importing import import_scan
+from firmware_bridge.files.inspection import inspect
 from firmware_bridge.profile import Profile, load_profile
 from firmware_bridge.readers import arrays
-from firmware_bridge.scans import Scan
+from firmware_bridge.readers.scans import Scan
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.source import ScanInfo
 from tests.files.samples import in_db, read_all, save_dicom, save_hdf5, save_npy, speckle

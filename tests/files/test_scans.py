@@ -8,7 +8,7 @@ import pytest
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.scans import Scan, create_scan, find_scans
+from firmware_bridge.readers.scans import Scan, create_scan, find_scans
 from firmware_bridge.source import ScanInfo
 from tests.files.samples import in_db, read_all, save_hdf5, speckle
 

@@ -24,7 +24,7 @@ def main(engine, frame, clean):
     import triton.language as tl
     from triton.runtime import interpreter
 
-    from edge.builders.compiler import function_for
+    from edge.builders.fused.compiler import function_for
 
     # It patches the language anew for every call of a helper, which is nine tenths of its time.
     patch = functools.cache(interpreter._patch_lang)

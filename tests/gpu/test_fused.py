@@ -155,7 +155,7 @@ def test_wrong_pictures_are_refused_at_start_up(fused, toy, plug_in):
 
 
 def test_only_luswin_is_taken(passthrough, run, tmp_path):
-    from edge.builders.launches import check_supported
+    from edge.builders.fused.launches import check_supported
 
     assert "LUSwin only" in run("edge-build", passthrough, "-o", tmp_path / "x.fused", code=2).stderr
     with pytest.raises(UserError, match=r"c48 is none.*\.plan"):

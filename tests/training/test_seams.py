@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from edge.audit.metrics import grid_ratios
+from edge.measures.metrics import grid_ratios
 from trainer.data.crops import Batch
 from trainer.losses import seams
 from trainer.objective import Objective

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.alignment import realigned
-from edge.audit.metrics import psnr
+from edge.measures.metrics import psnr
 from firmware_bridge.simulator import SimulatedSkin
 
 

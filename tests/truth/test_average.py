@@ -8,7 +8,7 @@ from edge.truth import with_truth, write_truth
 from edge.truth.motion import Verdict
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit, to_unit
-from firmware_bridge.scans import Scan
+from firmware_bridge.readers.scans import Scan
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.simulator.motion import Hand, MovingScan
 from tests.truth.scenes import SMALL, InMemory, pixels_of, rms

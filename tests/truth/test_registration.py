@@ -3,7 +3,7 @@ import h5py
 import numpy as np
 import pytest
 
-from edge.audit.regions import tissue_mask
+from edge.measures.regions import tissue_mask
 from edge.truth import with_truth
 from edge.truth.motion import Verdict
 from edge.truth.register import register

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from edge.audit.planting import Feature, find_spots, plant
+from edge.measures.planting import Feature, find_spots, plant
 from trainer.data.pairs import Pair, Pairs, smoothed
 from trainer.recipe import Recipe
 

@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 from filelock import FileLock
 
-from edge.audit.regions import SMOOTHING_PX, tissue_mask
-from edge.signal import signal_levels
+from edge.measures.regions import SMOOTHING_PX, tissue_mask
+from edge.measures.signal import signal_levels
 from edge.truth import TruthFrame, with_truth
-from firmware_bridge.commands.output import atomic_output
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit, to_unit
+from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.scans import find_scans
+from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import Source, content_hash
 
 TARGET_REPEATS = 6

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge.builders.packing import input_gain, pack_floats, pack_linear, pack_positions, pixel_order
+from edge.builders.fused.packing import input_gain, pack_floats, pack_linear, pack_positions, pixel_order
 from edge.graph.weights import PATCH, Linear, Step, Weights
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import full_scale

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.audit.metrics import ratio
+from edge.measures.metrics import ratio
 
 Spot = tuple[int, int]  # (depth, A-line) of a feature's centre
 

@@ -5,8 +5,8 @@
 import triton
 import triton.language as tl
 
-from edge.builders.kernels.instructions import tanh
-from edge.builders.kernels.tiles import (
+from edge.builders.fused.kernels.instructions import tanh
+from edge.builders.fused.kernels.tiles import (
     accumulate,
     channels,
     empty_sum,

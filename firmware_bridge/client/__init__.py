@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from firmware_bridge import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S, wire
-from firmware_bridge.address import endpoint
+from firmware_bridge.client.address import endpoint
+from firmware_bridge.client.connection import MS, Connection, Reply, Sent
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import check_shape
-from firmware_bridge.link import MS, Link, Reply, Sent
 from firmware_bridge.wire import Flag, Header, Place, Status
 
 __all__ = ["Client", "Item", "Place", "Reply"]
@@ -45,24 +45,24 @@ class Client:
         self._flags, self._pixel_um = int(flags) & ~int(Flag.LIVE), pixel_um or (0.0, 0.0)
         self._stream, self._sequence = secrets.randbits(64), 0
         self._message = wire.FrameMessage()
-        self._link = Link(self.address, timeout_s, keys)
+        self._connection = Connection(self.address, timeout_s, keys)
 
     def denoise(self, frame: np.ndarray, place: Place | None = None) -> np.ndarray:
         """The clean frame, with the same shape, type and scale."""
-        self._link.reset()
+        self._connection.reset()
         frame = np.asarray(frame)
         sent = self._number(frame, place, self._flags)
-        self._link.send(sent, self._pack(sent.header, frame))
-        return sent.clean(*self._link.wait())
+        self._connection.send(sent, self._pack(sent.header, frame))
+        return sent.clean(*self._connection.wait())
 
     def describe(self) -> dict[str, Any]:
         """The server's model (the fields of its `ModelInfo`), engine, device, frame sizes and counters."""
-        self._link.reset()
+        self._connection.reset()
         header = Header(
             stream=secrets.randbits(64), flags=Flag.DESCRIBE
         )  # leaves no gap in the frames' stream
-        self._link.send(Sent(header), header.pack())
-        return json.loads(wire.read_text(self._link.wait()[1]))
+        self._connection.send(Sent(header), header.pack())
+        return json.loads(wire.read_text(self._connection.wait()[1]))
 
     def stream(
         self, frames: Iterable[Item], live: bool = False, fps: float | None = None, burst: int = 1
@@ -72,20 +72,20 @@ class Client:
         Lossless replies are all clean and in order. A live stream does not wait for the server: it reports
         what was dropped or lost, and carries on when the server is back.
         """
-        self._link.reset()
-        in_flight = self._link.in_flight
-        if not self._link.is_up(self._link.timeout_s):
-            raise self._link.silence()
+        self._connection.reset()
+        in_flight = self._connection.in_flight
+        if not self._connection.is_up(self._connection.timeout_s):
+            raise self._connection.silence()
         failures: list[Exception] = []
         for reply in self._pipeline(_until_failure(frames, failures), live, fps, burst):
             yield reply
-            if self._link.in_flight is not in_flight:
+            if self._connection.in_flight is not in_flight:
                 raise UserError("This client was used in the middle of a stream. Open a second one for that.")
         if failures:
             raise failures[0]
 
     def close(self) -> None:
-        self._link.socket.close()
+        self._connection.socket.close()
 
     def __enter__(self) -> "Client":
         return self
@@ -94,7 +94,7 @@ class Client:
         self.close()
 
     def _pipeline(self, frames: Iterable[Item], live: bool, fps: float | None, burst: int) -> Iterator[Reply]:
-        link, flags, count, due_ns = self._link, int(self._flags | Flag.LIVE * live), 0, 0
+        link, flags, count, due_ns = self._connection, int(self._flags | Flag.LIVE * live), 0, 0
         for item in frames:
             if item is None:
                 yield from self._idle(perf_counter_ns() + MS, live)
@@ -123,7 +123,7 @@ class Client:
             yield from link.replies(perf_counter_ns() + 100 * MS, live)
 
     def _idle(self, until_ns: int, live: bool) -> Iterator[Reply]:
-        yield from self._link.replies(until_ns, live)
+        yield from self._connection.replies(until_ns, live)
         if (left_ns := until_ns - perf_counter_ns()) > 0:
             sleep(left_ns / 1e9)
 

@@ -10,8 +10,8 @@ load out as 16 bytes to a lane. So tokens and weights lie in memory in the order
 import triton
 import triton.language as tl
 
-from edge.builders import packing
-from edge.builders.kernels.instructions import to_int8
+from edge.builders.fused import packing
+from edge.builders.fused.kernels.instructions import to_int8
 
 ROUNDER_BITS = tl.constexpr(packing.ROUNDER_BITS)
 SHORT_SUM = tl.constexpr(packing.SHORT_SUM)

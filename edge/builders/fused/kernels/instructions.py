@@ -5,7 +5,7 @@
 import triton
 import triton.language as tl
 
-from edge.builders import packing
+from edge.builders.fused import packing
 
 INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 ROUNDER = tl.constexpr(packing.ROUNDER)

@@ -9,8 +9,8 @@ import numpy as np
 
 from firmware_bridge.client import Item, Reply
 from firmware_bridge.errors import UserError
+from firmware_bridge.files.writers import Write, check_output, open_writer
 from firmware_bridge.source import Source
-from firmware_bridge.writers import Write, check_output, open_writer
 
 
 class Output(ExitStack):

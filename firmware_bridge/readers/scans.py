@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 from numpy.typing import DTypeLike
 
-from firmware_bridge.commands.output import atomic_output
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import FLOAT_LIMITS, Shape, full_scale, to_unit
+from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers.arrays import Planes, reading
 from firmware_bridge.readers.stored import FRAMES_FIRST, Layout, check_frames
@@ -185,7 +185,7 @@ def create_scan(
 
 def find_scans(data: Path) -> list[Path]:
     """The scan files of a data set: one file, or all those below a folder. An acquisition's folder is one."""
-    from firmware_bridge.recordings import whole_acquisitions  # which imports this module
+    from firmware_bridge.readers.recordings import whole_acquisitions  # which imports this module
 
     if data.is_file():
         return [data]

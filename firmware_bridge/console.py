@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from threading import Event
 from types import ModuleType
 from typing import TypeVar
 
@@ -31,6 +32,17 @@ def command(body: Callable[[], int | None]) -> Callable[[], int]:
             return EXIT_INTERRUPTED
 
     return main
+
+
+def end_on_signal(ending: Event) -> None:
+    """The first signal lets the frames in hand finish; a second one interrupts them."""
+
+    def end(number: int, _: object) -> None:
+        signal.signal(number, signal.default_int_handler)
+        ending.set()
+
+    signal.signal(signal.SIGINT, end)
+    signal.signal(signal.SIGTERM, end)
 
 
 def progress(items: Iterable[Item], total: int, label: str, unit: str = "frame") -> Iterable[Item]:

@@ -10,15 +10,14 @@ from threading import Event
 from time import monotonic
 
 from firmware_bridge.client import Client, Item, Place, Reply
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.client.tally import Tally
+from firmware_bridge.console import end_on_signal, progress
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import PROBE_FPS
-from firmware_bridge.octproz import OctprozStream
+from firmware_bridge.probe.octproz import OctprozStream
+from firmware_bridge.probe.saving import Output
 from firmware_bridge.profile import Profile, check_window
-from firmware_bridge.saving import Output
 from firmware_bridge.source import Source
-from firmware_bridge.stopping import end_on_signal
-from firmware_bridge.tally import Tally
 from firmware_bridge.wire import Status
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, check_frame
-from firmware_bridge.scans import read_info, write_info
+from firmware_bridge.readers.scans import read_info, write_info
 from firmware_bridge.source import ScanInfo, Source
 
 FORMAT = 1

@@ -25,7 +25,7 @@ class Estimate(TypedDict):
     high: float | None
 
 
-class Tally:
+class SubjectMeans:
     """`derive` adds figures made from the means. Names that start with _ are for it alone."""
 
     def __init__(self, names: Iterable[str], derive: Callable[[Means], Means] = lambda _: {}) -> None:

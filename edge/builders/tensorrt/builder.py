@@ -6,13 +6,13 @@ from typing import Any
 
 from onnx import ModelProto
 
+from edge.builders.tensorrt.half import HALF_SUFFIX, to_half
+from edge.builders.tensorrt.network import for_tensorrt
+from edge.builders.tensorrt.pixel_ends import with_pixel_ends
 from edge.engines.cuda import Gpu
 from edge.engines.manifest import EngineFile, size_name
 from edge.engines.plan import error_log, import_tensorrt, library_name
-from edge.graph.half import HALF_SUFFIX, to_half
-from edge.graph.lean import for_tensorrt
-from edge.graph.pixel_ends import with_pixel_ends
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.errors import UserError
 
 WORKSPACE_BYTES = 1 << 30  # the default is all of the GPU's memory, which on a Jetson is the system's

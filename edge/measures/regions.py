@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.audit.metrics import local_mean, ratio
+from edge.measures.metrics import local_mean, ratio
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 

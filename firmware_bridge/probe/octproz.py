@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.address import host_and_port
 from firmware_bridge.client import Item, Place
+from firmware_bridge.client.address import host_and_port
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import check_shape
 from firmware_bridge.profile import Profile

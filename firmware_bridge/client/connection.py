@@ -37,7 +37,7 @@ class Sent(NamedTuple):
         return Reply(self.header._replace(status=Status.LOST), None, float("nan"))
 
 
-class Link:
+class Connection:
     def __init__(self, address: str, timeout_s: float, keys: str | Path | None) -> None:
         self.address, self.timeout_s, self._keys = address, timeout_s, keys
         self.in_flight: deque[Sent] = deque()
@@ -140,7 +140,7 @@ class Link:
         socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         try:
             if self._keys:
-                from firmware_bridge.keys import secure_client
+                from firmware_bridge.client.keys import secure_client
 
                 secure_client(socket, Path(self._keys))
             socket.connect(self.address)

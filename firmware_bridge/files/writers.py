@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.commands.output import atomic_output, refuse_to_replace
 from firmware_bridge.errors import UserError
+from firmware_bridge.output import atomic_output, refuse_to_replace
 from firmware_bridge.readers import input_files
 from firmware_bridge.readers.arrays import Array, Planes, flat_array
 from firmware_bridge.readers.stored import FRAMES_FIRST, MARK, SIDES, Layout, layout_of
@@ -45,7 +45,7 @@ def open_writer(path: str | Path, source: Source, model_id: str) -> AbstractCont
 
 @contextmanager
 def _scan_writer(path: Path, source: Source, model_id: str) -> Iterator[Write]:
-    from firmware_bridge.scans import MODEL_ID, draft_scan
+    from firmware_bridge.readers.scans import MODEL_ID, draft_scan
 
     shape = source.frame_shape
     with draft_scan(path, source.info) as file:

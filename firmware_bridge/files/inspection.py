@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from firmware_bridge.commands.output import atomic_output, refuse_to_replace
+from firmware_bridge.files.importing import describe, may_be_linear, refuse_doubtful_series
 from firmware_bridge.frames import from_unit, to_unit
-from firmware_bridge.importing import describe, may_be_linear, refuse_doubtful_series
+from firmware_bridge.output import atomic_output, refuse_to_replace
 from firmware_bridge.profile import FORMAT, Profile, parse_settings, toml_line
 from firmware_bridge.readers import expand, input_files, open_sources, reader_for
 from firmware_bridge.readers.guess import guess_raw

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firmware_bridge import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S
-from firmware_bridge.commands.shell import positive
+from firmware_bridge.console import positive
 
 if TYPE_CHECKING:
     from firmware_bridge.client import Client
 
 
-def add_link_options(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+def add_server_options(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     parser.add_argument(
         "--to", metavar="ADDR", default=default, help=f"a running edge-run, such as {DEFAULT_ADDRESS}"
     )

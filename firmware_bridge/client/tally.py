@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 from time import perf_counter
 
-from firmware_bridge.link import Reply
+from firmware_bridge.client.connection import Reply
 from firmware_bridge.wire import Status
 
 KEPT_TIMES = 100_000  # five minutes of the probe, so that an endless stream takes no more memory

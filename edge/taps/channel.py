@@ -27,7 +27,7 @@ CAPACITY = 256 << 20  # two of the largest frames; only the part that a backlog 
 MAX_LENT = 8192
 
 
-class Link:
+class Channel:
     def __init__(self, channel: socket.socket, memory: int) -> None:
         self.channel, self.alive = channel, True
         self._memory = mmap.mmap(memory, 0)
@@ -60,7 +60,7 @@ class Link:
                 del self.outbox[: self.channel.send(self.outbox, socket.MSG_NOSIGNAL)]
 
 
-class Borrower(Link):
+class Borrower(Channel):
     """The end in the viewer or the recorder. Its owner must end once it is no longer `alive`."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class Borrower(Link):
         self.send({"returned": [frame["slot"] for frame in frames]})
 
 
-class Lender(Link):
+class Lender(Channel):
     """The end in the frame loop, which starts the other. It reuses the slots that were returned last."""
 
     def __init__(self, module: str, settings: Message, *descriptors: int) -> None:

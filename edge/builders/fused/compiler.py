@@ -6,8 +6,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from edge.builders.kernels import ends, swin
-from edge.builders.launches import Call
+from edge.builders.fused.kernels import ends, swin
+from edge.builders.fused.launches import Call
 from edge.engines.program import Kernel
 
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.commands.output import refuse_to_replace
-from firmware_bridge.commands.shell import progress
+from firmware_bridge.console import progress
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import full_scale
+from firmware_bridge.output import refuse_to_replace
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import input_files, open_sources
+from firmware_bridge.readers.scans import SUFFIXES, Scan, create_scan
 from firmware_bridge.readers.series import Series, group_repeats
 from firmware_bridge.readers.stored import layout_of
 from firmware_bridge.scale import Undeclared, looks_linear
-from firmware_bridge.scans import SUFFIXES, Scan, create_scan
 from firmware_bridge.source import Source
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
 
-from edge.builders.launches import Planner
+from edge.builders.fused.launches import Planner
 from edge.engines.fused import FusedEngine
 from edge.engines.gpu import PIXEL_TYPES
 from edge.engines.manifest import EngineFile
 from edge.engines.program import Launch
 from edge.graph.edit import copy_of, set_nodes
 from edge.graph.weights import Weights, table_names
-from firmware_bridge.commands.shell import import_extra, progress
+from firmware_bridge.console import import_extra, progress
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 
@@ -25,7 +25,7 @@ TUNING_SECONDS = 0.1  # for each setting of each kernel
 class FusedBuilder:
     def __init__(self, model: ModelProto, blank: EngineFile) -> None:
         self._triton = import_extra("triton", "fused")
-        from edge.builders.compiler import settings_for
+        from edge.builders.fused.compiler import settings_for
 
         sm, steps = blank.manifest.sm, blank.model.steps
         if sm not in TARGETS:
@@ -48,7 +48,7 @@ class FusedBuilder:
 
     def build(self, choices: Mapping[str, int] | None = None) -> EngineFile:
         """`choices` picks the settings of some kernels, by their place in `settings_for`."""
-        from edge.builders.compiler import compile_call
+        from edge.builders.fused.compiler import compile_call
 
         blank, kernels = self._blank, {}
         parts = blank.parts | self._weights | {"geometry.onnx": self._geometry}

@@ -1,0 +1,1 @@
+"""Fused engines: Triton kernels, compiled ahead of time."""

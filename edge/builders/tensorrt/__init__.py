@@ -1,0 +1,1 @@
+"""TensorRT plans, and the graph rewrites that only they need."""

@@ -1,0 +1,1 @@
+"""What training and the audit both measure in a picture."""

@@ -1,0 +1,1 @@
+"""Writing and importing a lab's files."""

@@ -1,0 +1,1 @@
+"""The probe's side of a stream: what is sent, and what is kept of the replies."""

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pytest
 
+from edge.taps import channel
 from firmware_bridge.client import Client, Place
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers.recordings import Recording

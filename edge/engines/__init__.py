@@ -28,10 +28,13 @@ class Engine(Protocol):
     def run(self, frame: np.ndarray, out: np.ndarray) -> None:
         """Denoise a frame of the kind last prepared into `out`, of the same kind."""
 
+    def twin(self) -> "Engine | None":
+        """The same model on one core, for another thread; None where frames gain nothing side by side."""
+
     def close(self) -> None: ...
 
 
-def open_engine(path: Path, runtime: str, threads: int, float_reference: bool) -> Engine:
+def open_engine(path: Path, runtime: str | None, threads: int, float_reference: bool) -> Engine:
     suffix = path.suffix.lower()
     if suffix == ".onnx":
         from edge.engines.cpu import CpuEngine

@@ -1,5 +1,6 @@
 """ONNX models on the CPU, compiled for each of the last few frame sizes."""
 
+import copy
 import math
 import platform
 import re
@@ -10,7 +11,7 @@ import numpy as np
 from onnx import ModelProto
 
 from edge.engines import EngineFault
-from edge.engines.runtimes import RUNTIMES, Infer, import_openvino
+from edge.engines.runtimes import FASTEST, RUNTIMES, Infer, import_openvino
 from edge.graph.cpu import for_onnxruntime
 from edge.graph.edit import load_model, without_quantization
 from edge.graph.shape import fix_shape
@@ -25,7 +26,8 @@ CV_TYPES = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
 class CpuEngine:
     frame_shapes: list[Shape] | None = None
 
-    def __init__(self, path: Path, runtime: str, threads: int, float_reference: bool) -> None:
+    def __init__(self, path: Path, runtime: str | None, threads: int, float_reference: bool) -> None:
+        runtime = runtime or FASTEST
         if runtime not in RUNTIMES:
             raise UserError(f"There is no runtime called {runtime!r}. Choose from {', '.join(RUNTIMES)}.")
         if runtime == "openvino":
@@ -58,6 +60,11 @@ class CpuEngine:
             np.clip(clean, 0, 1, out=out)
         else:
             cv2.addWeighted(clean, self._white, clean, 0, 0, out, self._cv_type)
+
+    def twin(self) -> "CpuEngine":
+        twin = copy.copy(self)
+        twin._threads, twin._compiled = 1, {}
+        return twin
 
     def close(self) -> None:
         self._compiled.clear()

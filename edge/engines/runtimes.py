@@ -1,6 +1,7 @@
 """The CPU runtimes. Each compiles a graph for one frame size."""
 
 import functools
+import platform
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -60,3 +61,4 @@ def import_openvino() -> ModuleType:
 
 
 RUNTIMES = {"onnxruntime": with_onnxruntime, "openvino": with_openvino}
+FASTEST = "openvino" if platform.machine() in ("x86_64", "AMD64") else "onnxruntime"

@@ -7,7 +7,7 @@ scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 # pycuda has no wheel and is compiled on the cart; what it needs is checked in its place.
 echo 'pycuda; sys_platform == "none"' >"$scratch/overrides.txt"
-printf '%s\n' 'numpy>=1.24,<2' pytools platformdirs mako >"$scratch/cart.txt"
+printf '%s\n' 'numpy>=1.24,<2' 'cuda-bindings<13' pytools platformdirs mako >"$scratch/cart.txt"
 uv pip compile pyproject.toml "$scratch/cart.txt" --extra gpu --extra fused --overrides "$scratch/overrides.txt" \
     --python-version 3.10 --python-platform aarch64-manylinux_2_35 --only-binary :all: \
     --no-python-downloads --no-header --no-annotate

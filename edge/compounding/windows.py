@@ -1,0 +1,69 @@
+"""Which frames are a frame's neighbours."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, repeat
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.compounding.blend import Look, blend
+from firmware_bridge.errors import UserError
+
+MOST_FRAMES = 15
+
+
+class Window(NamedTuple):
+    frame: np.ndarray
+    centre: Look | None = None
+    neighbours: tuple[tuple[Look, float], ...] = ()  # each with the most that it may weigh
+
+    def compounded(self) -> np.ndarray:
+        """What the network is given: the frame itself, or the average in another pixel type."""
+        return blend(self.centre, self.neighbours) if self.centre and self.neighbours else self.frame
+
+
+def checked_count(count: int) -> int:
+    if not (isinstance(count, Integral) and 1 <= count <= MOST_FRAMES):
+        raise UserError(f"Compound a whole number of frames, from 1 (off) to {MOST_FRAMES}, not {count!r}.")
+    return int(count)
+
+
+def centred_windows(frames: Iterable[np.ndarray], count: int) -> Iterator[Window]:
+    """An even count stays centred by taking half of a frame at each end."""
+    if count == 1:
+        yield from map(Window, frames)
+        return
+    reach = count // 2
+    shares = [min(1, (count + 1) / 2 - abs(away)) for away in range(-reach, reach + 1)]
+    for _, alike in groupby(frames, key=lambda frame: (frame.shape, frame.dtype)):
+        near: deque[tuple[np.ndarray, Look] | None] = deque(repeat(None, len(shares)), len(shares))
+        for newest in chain(((frame, Look(frame)) for frame in alike), repeat(None, reach)):
+            near.append(newest)
+            if middle := near[reach]:
+                pairs = zip(near, shares, strict=True)
+                yield Window(
+                    *middle, tuple((one[1], share) for one, share in pairs if one and one is not middle)
+                )
+
+
+class Past:
+    """The last frames of one live stream."""
+
+    def __init__(self, count: int) -> None:
+        self._looks: deque[Look] = deque(maxlen=count - 1)
+        self._kind: object = None
+
+    def window(self, frame: np.ndarray, volume: object) -> Window:
+        kind = (volume, frame.shape, frame.dtype)
+        if kind != self._kind:
+            self.forget()
+            self._kind = kind
+        look = Look(frame)
+        window = Window(frame, look, tuple((earlier, 1.0) for earlier in self._looks))
+        self._looks.appendleft(look)
+        return window
+
+    def forget(self) -> None:
+        self._looks.clear()

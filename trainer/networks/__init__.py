@@ -21,6 +21,8 @@ PUBLISHED = {
 LUSWINS = {
     # Half the heads, half the MLP and ReLU: on a GPU the elementwise work costs more than the products.
     "c32b3": LUSwinConfig(32, 3, heads=1, mlp_ratio=2, activation="relu"),
+    # Attention over the finest tokens is half of c32b3's cost, and adds little.
+    "c32-fast": LUSwinConfig(32, 2, heads=1, mlp_ratio=2, activation="relu", bare_levels=1),
     **PUBLISHED,
     **{f"{name}-paper": replace(config, paper_ends=True) for name, config in PUBLISHED.items()},
 }

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trainer.networks.geometry import OVERLAP, PATCH
+from edge.graph.weights import OVERLAP, PATCH
 
 CENTRE, GAIN = 0.3, 4.0  # bring typical frames near zero mean and unit variance
 # The mean absolute Laplacian at which a patch starts to be changed, and is changed in full. Speckle has 0.2.

@@ -6,8 +6,8 @@ Tokens lie in a flat, row-major list. Borders are mirrored, so nothing is padded
 import torch
 from torch import Tensor
 
-PATCH = 4  # pixels on a token's side
-OVERLAP = 2  # pixels that the stem sees beyond a patch
+from edge.graph.weights import OVERLAP, PATCH
+
 WINDOW = 8  # tokens on a window's side
 SHIFTS = (0, WINDOW // 2)
 

@@ -20,6 +20,7 @@ class LUSwinConfig:
     mlp_ratio: int = 4
     activation: str = "gelu"
     paper_ends: bool = False
+    bare_levels: int = 0  # the finest ones, which have no Swin layers
 
 
 class LUSwin(Network):
@@ -37,7 +38,7 @@ class LUSwin(Network):
             self._route.append((kind, level, table))
 
         def add_block(level: int) -> None:
-            for shift in SHIFTS:
+            for shift in SHIFTS if level >= config.bare_levels else ():
                 layer = SwinLayer(
                     config.dim << level, config.heads << level, config.mlp_ratio, config.activation
                 )

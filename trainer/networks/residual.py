@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from edge.graph.weights import OVERLAP
 from trainer.networks.base import Network
 from trainer.networks.ends import CENTRE, GAIN, OverlappingEnds
-from trainer.networks.geometry import OVERLAP, cover, mirrored
+from trainer.networks.geometry import cover, mirrored
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:

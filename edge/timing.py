@@ -2,14 +2,22 @@
 
 from collections.abc import Callable
 from time import perf_counter
+from typing import Protocol
 
 import numpy as np
 
-from edge.denoiser import Denoiser
 from firmware_bridge.client.tally import Timing
 from firmware_bridge.frames import PROBE_SHAPE, Shape, from_unit
 
 __all__ = ["Timing", "noise_frame", "time_calls", "time_denoiser", "usual_shape"]
+
+
+class Denoises(Protocol):
+    """What the timer needs of a `Denoiser`, whose engines use the timer too."""
+
+    def prepare(self, shape: Shape, dtype: np.dtype) -> None: ...
+
+    def __call__(self, frames: np.ndarray, out: np.ndarray | None = None) -> np.ndarray: ...
 
 
 def time_calls(call: Callable[[], object], seconds: float = 1.0, at_least: int = 3) -> Timing:
@@ -18,7 +26,7 @@ def time_calls(call: Callable[[], object], seconds: float = 1.0, at_least: int =
     return Timing.of(_repeat(call, seconds, at_least))
 
 
-def time_denoiser(denoiser: Denoiser, frame: np.ndarray, seconds: float) -> Timing:
+def time_denoiser(denoiser: Denoises, frame: np.ndarray, seconds: float) -> Timing:
     """From a frame in host memory to a clean one there, one at a time."""
     clean = np.empty_like(frame)
     denoiser.prepare(frame.shape, frame.dtype)

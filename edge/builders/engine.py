@@ -11,7 +11,7 @@ from onnx import ModelProto, helper, version_converter
 
 from edge.builders.fused.builder import FusedBuilder
 from edge.builders.fused.launches import check_supported
-from edge.builders.reference import has_float_form, reference_parts
+from edge.builders.reference import reference_parts
 from edge.builders.tensorrt.builder import build_plan
 from edge.builders.tensorrt.half import to_half
 from edge.builders.tensorrt.network import for_tensorrt
@@ -22,6 +22,7 @@ from edge.engines.manifest import EngineFile, Manifest, sha256, size_name
 from edge.engines.plan import PlanEngine
 from edge.graph.edit import QUANTIZERS, load_model, without_quantization
 from edge.graph.metadata import KEY, ModelInfo
+from edge.graph.weights import has_float_form
 from edge.models import SHIPPED, locate
 from edge.timing import noise_frame, time_calls
 from firmware_bridge.errors import UserError

@@ -4,12 +4,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto
 
 from edge.denoiser import Denoiser
 from edge.engines.gpu import grey_level_error
 from edge.engines.manifest import size_name
 from edge.graph.edit import load_model, without_quantization
+from edge.graph.weights import has_float_form
 from firmware_bridge.frames import PROBE_SHAPE, Shape, from_unit, to_unit
 from firmware_bridge.simulator import SimulatedSkin
 
@@ -38,9 +38,3 @@ def reference_parts(source: Path, shapes: list[Shape], precision: str) -> tuple[
                 f"{size_name(shape)}.clean": clean.tobytes(),
             }
     return parts, tolerance
-
-
-def has_float_form(model: ModelProto) -> bool:
-    """Whether its weights are floats behind Q and DQ, as ours are."""
-    rounded = {node.output[0] for node in model.graph.node if node.op_type == "QuantizeLinear"}
-    return all(node.input[0] in rounded for node in model.graph.node if node.op_type == "DequantizeLinear")

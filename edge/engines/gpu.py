@@ -129,6 +129,10 @@ class GpuEngine(ABC):
         else:
             store_unit(pipeline.clean, out)
 
+    def twin(self) -> None:
+        """Frames gain nothing side by side: one fills the GPU."""
+        return None
+
     def close(self) -> None:
         with self._gpu.current():
             while self._pipelines:

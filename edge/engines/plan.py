@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from edge.builders.tensorrt.pixel_ends import ENDS, HEALTH
 from edge.engines import EngineFault
 from edge.engines.cuda import Stream
 from edge.engines.gpu import GpuEngine, Ports, Work
@@ -17,6 +16,9 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
+# For each pixel type, an input and an output. The inputs are added, so the one not in use must be blank.
+ENDS = {"uint8": ("frame_bytes", "clean_bytes"), "float32": ("frame_floats", "clean_floats")}
+HEALTH = "row_means"
 
 
 class PlanEngine(GpuEngine):

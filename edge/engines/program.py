@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import ModelProto
 
-from edge.graph.shape import evaluate
-from edge.graph.weights import PATCH, SLOTS, Step, table_names
+from edge.graph.shape import index_tables
+from edge.graph.weights import PATCH, SLOTS, Step
 from firmware_bridge.frames import Shape
 
 BORDER_COLUMNS = 128  # that one block of the border kernel fills
@@ -33,7 +33,8 @@ class MemoryPlan(NamedTuple):
 
 
 def lay_out(geometry: ModelProto, steps: list[Step], shape: Shape) -> MemoryPlan:
-    found, ends = evaluate(geometry, table_names(steps), shape), steps[-1]
+    found = index_tables(geometry, steps, shape)
+    ends = steps[-1]
     tables = {key: found[ends[key]] for key in ("rows", "columns", "ring")}
     down, across = (side - 2 for side in tables["ring"].shape)
     numbers = {"alines": shape[1], "across": across, "count": down * across}

@@ -8,6 +8,7 @@ from onnx import ModelProto, numpy_helper
 Step = dict[str, Any]
 PATCH, OVERLAP = 4, 2  # pixels on a token's side, and beyond it that stem and head see
 SLOTS = 64  # tokens in a window
+INT8_RANGE = (-128, 127)  # where ONNX and TensorRT saturate
 
 
 class Linear(NamedTuple):
@@ -27,6 +28,17 @@ class Weights(dict[str, np.ndarray]):
     def position_bias(self, layer: Step) -> np.ndarray:
         """(head, query, key)"""
         return self[f"{layer['name']}.position_bias"][:, self[layer["relative"]]]
+
+
+def round_weights(weight: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """As a model's own QuantizeLinear does: half to even, and saturating."""
+    return np.rint(weight / scale).clip(*INT8_RANGE).astype(np.int8)
+
+
+def has_float_form(model: ModelProto) -> bool:
+    """Whether all its weights are floats, perhaps behind Q and DQ, so that it can run unquantized."""
+    rounded = {node.output[0] for node in model.graph.node if node.op_type == "QuantizeLinear"}
+    return all(node.input[0] in rounded for node in model.graph.node if node.op_type == "DequantizeLinear")
 
 
 def table_names(steps: list[Step]) -> list[str]:

@@ -5,14 +5,14 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto
 
 from edge.builders.fused.launches import Planner
 from edge.engines.fused import FusedEngine
 from edge.engines.gpu import PIXEL_TYPES
 from edge.engines.manifest import EngineFile
 from edge.engines.program import Launch
-from edge.graph.edit import copy_of, set_nodes
+from edge.graph.shape import part_for
 from edge.graph.weights import Weights, table_names
 from firmware_bridge.console import import_extra, progress
 from firmware_bridge.errors import UserError
@@ -44,7 +44,7 @@ class FusedBuilder:
         self._kernels = {call.kernel: call for calls in self._calls.values() for call in calls}
         self._settings = {name: settings_for(call, sm) for name, call in self._kernels.items()}
         self._weights = {name: array.tobytes() for name, array in planner.arrays.items()}
-        self._geometry = _only(model, table_names(steps)).SerializeToString()
+        self._geometry = part_for(model, table_names(steps)).SerializeToString()
 
     def build(self, choices: Mapping[str, int] | None = None) -> EngineFile:
         """`choices` picks the settings of some kernels, by their place in `settings_for`."""
@@ -75,11 +75,3 @@ class FusedBuilder:
         return self.build(
             {name: best.get(name, best.get(f"{call.entry}_uint8", 0)) for name, call in self._kernels.items()}
         )
-
-
-def _only(model: ModelProto, outputs: list[str]) -> ModelProto:
-    part = copy_of(model)
-    del part.graph.output[:], part.metadata_props[:]
-    part.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-    set_nodes(part.graph, part.graph.node)
-    return part

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.graph.weights import Linear
+from edge.graph.weights import Linear, round_weights
 
 # A float of this size has its units in its lowest bits. An INT8 sum that starts from those bits needs no
 # conversion, as long as it stays below 2**22, which sums of SHORT_SUM products do.
@@ -30,7 +30,7 @@ def pack_linear(layer: Linear, block: int, gain: np.ndarray | float = 1.0) -> Pa
     if layer.input_scale is None or layer.weight_scale is None:
         weight, scale = (layer.weight * gain).astype(np.float16), np.ones(outputs)
     else:
-        weight = np.rint(layer.weight / layer.weight_scale).clip(-127, 127).astype(np.int8)
+        weight = round_weights(layer.weight, layer.weight_scale)
         scale = (layer.weight_scale.astype(np.float64) * layer.input_scale * gain).astype(np.float32)
         bias = bias - scale.astype(np.float64) * (ROUNDER if inner <= SHORT_SUM else 0)
     tiles = 2 // weight.itemsize  # of 8 outputs, in a lane's 16 bytes

@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 from onnx import ModelProto, TensorProto, helper
 
-from edge.graph.shape import evaluate, fix_shape
-from edge.graph.weights import OVERLAP, PATCH, SLOTS, Linear, Step, Weights, table_names
+from edge.graph.shape import fix_shape, index_tables
+from edge.graph.weights import OVERLAP, PATCH, SLOTS, Linear, Step, Weights
 from edge.graph.writer import Writer
 from firmware_bridge.frames import Shape
 
@@ -31,7 +31,7 @@ def for_tensorrt(model: ModelProto, steps: list[Step], shape: Shape) -> ModelPro
     # block, which has the most tokens and whose rounding shows most, that is worth more than an INT8 MLP.
     for step, linear, scale in product(steps[-3:-1], ("fc1", "fc2"), ("input_scale", "weight_scale")):
         weights.pop(f"{step['name']}.{linear}.{scale}", None)
-    network = _Network(Writer(lean.graph, "lean"), weights, evaluate(model, table_names(steps), shape))
+    network = _Network(Writer(lean.graph, "lean"), weights, index_tables(model, steps, shape))
     x = "frames"
     for step in steps:
         x = getattr(network, step["kind"])(x, step)

@@ -2,13 +2,10 @@
 
 from onnx import ModelProto, TensorProto, helper
 
+from edge.engines.plan import ENDS, HEALTH
 from edge.graph.edit import copy_of
 from edge.graph.writer import Writer
 from firmware_bridge.frames import Shape
-
-# For each pixel type, an input and an output. The inputs are added, so the one not in use must be blank.
-ENDS = {"uint8": ("frame_bytes", "clean_bytes"), "float32": ("frame_floats", "clean_floats")}
-HEALTH = "row_means"
 
 
 def with_pixel_ends(model: ModelProto, shape: Shape) -> ModelProto:

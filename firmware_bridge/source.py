@@ -10,7 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from firmware_bridge.frames import Shape, from_unit, to_unit
+from firmware_bridge.scale import Clipping, Scale
 
+FRAMES_FIRST = ("frame", "depth", "aline")
+SIDES = ("depth", "aline")
 SourceT = TypeVar("SourceT", bound="Source")
 
 
@@ -23,10 +26,43 @@ class ScanInfo:
     profiled: bool = False  # a scanner profile has been applied, and must not be again
     simulated: bool = False
     denoised_by: str = ""  # a model ID, where the frames themselves are a denoiser's output
+    frame_um: float | None = None  # from one frame to the next
+    # How the denoised frames were made, whether they are the frames themselves or lie beside them
+    grain: float | None = None  # None where it was not recorded
+    compound: int = 1  # neighbouring frames in each
+    merged: int = 1  # repeats in each
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a lab holds its frames, so that results can be handed back in the same way."""
+
+    shape: tuple[int, ...]  # empty unless the frames are one array's, in its own order
+    axes: tuple[str, ...]
+    dtype: np.dtype
+    scale: Scale
+    is_scan: bool = False  # which leaves no doubt about its repeats
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """Depth and A-line, in their stored order."""
+        return tuple(axis for axis in self.axes if axis in SIDES)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What of one frame's stored truth is real."""
+
+    kept: tuple[int, ...]  # the repeats that were aligned; none if the frame has no truth
+    region: tuple[slice, slice]
 
 
 class Source(ABC):
-    """Frames by (repeat, frame), read one at a time. What `read` returns passes `check_frame`."""
+    """Frames by (repeat, frame), read one at a time and in any order.
+
+    What `read` returns passes `check_frame`. Every source has every member here, so callers never ask
+    what kind they hold, and never change one. A live stream is no source.
+    """
 
     path: Path
     info: ScanInfo
@@ -35,6 +71,26 @@ class Source(ABC):
     frame_shape: Shape
     dtype: np.dtype
     has_truth: bool = False
+    incomplete_groups: int = 0  # places of a recording that were left out, as some repeats never arrived
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that it reads, which no output may replace."""
+        return [self.path] if self.path.is_file() else []
+
+    @property
+    def runs(self) -> list[range]:
+        """The frames, cut wherever one is no neighbour of the last: at a new stack, volume or stream."""
+        return [range(self.frame_count)]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout((), FRAMES_FIRST, self.dtype, Scale(), is_scan=True)
+
+    @property
+    def clipping(self) -> Clipping:
+        """What the profile has cut from the frames of this source that were read so far."""
+        return self.layout.scale.clipping
 
     @abstractmethod
     def read(self, repeat: int, frame: int) -> np.ndarray: ...
@@ -42,6 +98,15 @@ class Source(ABC):
     def read_truth(self, frame: int) -> np.ndarray:
         """The stored truth as float32 in 0..1, where `has_truth`."""
         raise LookupError(f"{self.path} has no truth")
+
+    def coverage(self, frame: int) -> Coverage:
+        """All of every repeat, unless the file says less."""
+        depth, alines = self.frame_shape
+        return Coverage(tuple(range(self.repeat_count)), (slice(0, depth), slice(0, alines)))
+
+    def read_denoised(self, frame: int) -> np.ndarray | None:
+        """The stored result for repeat 0, as a frame, or None where there is none."""
+        return None
 
     def inputs(self) -> Iterator[np.ndarray]:
         """Repeat 0, which is what the network is given."""

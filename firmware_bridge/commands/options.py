@@ -11,3 +11,11 @@ def add_profile_option(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a scanner profile (TOML) for other scales and layouts; probe-import --inspect drafts one",
     )
+
+
+def add_replace_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replace",
+        action="store_true",
+        help="replace an output even if it is no earlier result of this command (never an input)",
+    )

@@ -12,10 +12,9 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.frames import full_scale
 from firmware_bridge.output import refuse_to_replace
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers import input_files, open_sources
+from firmware_bridge.readers import open_sources
 from firmware_bridge.readers.scans import SUFFIXES, Scan, create_scan
 from firmware_bridge.readers.series import Series, group_repeats
-from firmware_bridge.readers.stored import layout_of
 from firmware_bridge.scale import Undeclared, looks_linear
 from firmware_bridge.source import Source
 
@@ -29,7 +28,7 @@ def import_scan(
         )
     declared = profile or Profile()
     with open_sources(paths, profile) as opened:
-        refuse_to_replace(output, input_files(opened))
+        refuse_to_replace(output, opened.files)
         refuse_doubtful_series(opened, declared)
         _refuse_to_lose_truth(opened)
         source = (
@@ -68,7 +67,7 @@ def describe(source: Source) -> str:
 
 def may_be_linear(source: Source) -> bool:
     """Too weak a sign to refuse a file on, since a log picture with a high black level shows it too."""
-    layout = layout_of(source)
+    layout = source.layout
     undeclared = not (layout.is_scan or layout.scale.declared)
     return undeclared and looks_linear(source.read(0, source.frame_count // 2), 0.1)
 
@@ -78,10 +77,10 @@ def refuse_doubtful_series(source: Source, profile: Profile) -> None:
     if not isinstance(source, Series) or profile.repeats or source.repeat_count > 1:
         return
     length, *others = set(np.diff(source.starts).tolist())
-    if length > 1 and not others and len(source.files) > 1:
+    if length > 1 and not others and (len(source.starts) - 1) > 1:
         raise Undeclared(
-            f"These {len(source.files)} files hold {length} frames each, so they may be repeats or parts.",
-            f'repeats = {len(source.files)}\nrepeat_order = "volume"  # each file is a repeat',
+            f"These {(len(source.starts) - 1)} files hold {length} frames each, so they may be repeats or parts.",
+            f'repeats = {(len(source.starts) - 1)}\nrepeat_order = "volume"  # each file is a repeat',
             "repeats = 1  # each file goes on where the last ended",
         )
 

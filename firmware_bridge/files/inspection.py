@@ -11,9 +11,8 @@ from firmware_bridge.files.importing import describe, may_be_linear, refuse_doub
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.output import atomic_output, refuse_to_replace
 from firmware_bridge.profile import FORMAT, Profile, parse_settings, toml_line
-from firmware_bridge.readers import expand, input_files, open_sources, reader_for
+from firmware_bridge.readers import expand, open_sources, reader_for
 from firmware_bridge.readers.guess import guess_raw
-from firmware_bridge.readers.stored import layout_of
 from firmware_bridge.scale import Clipping, Undeclared, window_lines, window_of
 from firmware_bridge.source import Source
 
@@ -38,7 +37,7 @@ def inspect(paths: list[Path], given: Profile, folder: Path) -> None:
             )
         draft = _draft(profile, other_readings + _hints(source, frames[source.frame_count // 2]))
         for name in pictures:
-            refuse_to_replace(folder / name, input_files(source))
+            refuse_to_replace(folder / name, source.files)
     for name, picture in pictures.items():
         with atomic_output(folder / name) as path:
             Image.fromarray(from_unit(picture, np.uint8)).save(path)
@@ -85,7 +84,7 @@ def _sample(source: Source) -> dict[int, np.ndarray]:
 
 def _hints(source: Source, frame: np.ndarray) -> list[str]:
     """Readings that no rule demands, but that the picture suggests."""
-    layout, hints = layout_of(source), []
+    layout, hints = source.layout, []
     if frame.mean(0).std() > 2 * frame.mean(1).std() and not layout.is_scan:
         swapped = [{"depth": "aline", "aline": "depth"}.get(axis, axis) for axis in layout.axes]
         hints.append(

@@ -12,11 +12,10 @@ import numpy as np
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.output import atomic_output, refuse_to_replace
-from firmware_bridge.readers import input_files
 from firmware_bridge.readers.arrays import Array, Planes, flat_array
-from firmware_bridge.readers.stored import FRAMES_FIRST, MARK, SIDES, Layout, layout_of
+from firmware_bridge.readers.stored import MARK
 from firmware_bridge.scale import Scale
-from firmware_bridge.source import Source
+from firmware_bridge.source import FRAMES_FIRST, SIDES, Layout, Source
 
 Write = Callable[[np.ndarray, np.ndarray], None]
 SCAN_SUFFIXES = (".h5", ".hdf5")
@@ -32,7 +31,7 @@ def check_output(path: Path, source: Source) -> None:
         raise UserError(
             f"A PNG holds one frame, but {source.path} has {source.frame_count}. Write a .tif instead."
         )
-    refuse_to_replace(path, input_files(source))
+    refuse_to_replace(path, source.files)
 
 
 def open_writer(path: str | Path, source: Source, model_id: str) -> AbstractContextManager[Write]:
@@ -45,7 +44,8 @@ def open_writer(path: str | Path, source: Source, model_id: str) -> AbstractCont
 
 @contextmanager
 def _scan_writer(path: Path, source: Source, model_id: str) -> Iterator[Write]:
-    from firmware_bridge.readers.scans import MODEL_ID, draft_scan
+    from firmware_bridge.readers.attributes import MODEL_ID
+    from firmware_bridge.readers.scans import draft_scan
 
     shape = source.frame_shape
     with draft_scan(path, source.info) as file:
@@ -77,7 +77,7 @@ def _scan_writer(path: Path, source: Source, model_id: str) -> Iterator[Write]:
 def _array_writer(path: Path, source: Source, model_id: str) -> Iterator[Write]:
     """Frames wait on disk until their count is known, then go out with the source's own axes and scale."""
     save = {".npy": _save_npy, ".png": _save_png}.get(path.suffix.lower(), _save_tiff)
-    layout = layout_of(source)
+    layout = source.layout
     dtype = np.zeros(0, layout.dtype).real.dtype.newbyteorder("=")
     if save is _save_png and dtype not in (np.uint8, np.uint16):
         print(

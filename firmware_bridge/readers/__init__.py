@@ -10,8 +10,8 @@ from pathlib import Path
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers.arrays import reading
-from firmware_bridge.readers.series import Repeated, Series, group_repeats, ungrouped
-from firmware_bridge.readers.stored import LabFile, Stored, layout_of, refuse_doubtful_scale
+from firmware_bridge.readers.series import Repeated, Series, group_repeats
+from firmware_bridge.readers.stored import LabFile, Stored, refuse_doubtful_scale
 from firmware_bridge.scale import Undeclared
 from firmware_bridge.source import Source
 
@@ -45,7 +45,7 @@ def open_sources(paths: Sequence[Path], profile: Profile | None = None) -> Sourc
         source = Series(paths[0], files, lambda file: open_file(file, profile))
     with ExitStack() as on_error:
         on_error.enter_context(source)
-        if not layout_of(source).is_scan:
+        if not source.layout.is_scan:
             refuse_doubtful_scale(source)
             source = group_repeats(source, profile)
         on_error.pop_all()
@@ -94,12 +94,6 @@ def expand(paths: Sequence[Path]) -> list[Path]:
     """The paths, with each folder's files in its place. A recording stays whole."""
     folders = {path: frame_files(path) for path in paths if path.is_dir() and not _is_recording(path)}
     return [file for path in paths for file in folders.get(path, [path])]
-
-
-def input_files(source: Source) -> list[Path]:
-    """Every file that a source reads, which no output may replace."""
-    paths = getattr(ungrouped(source), "files", [source.path])
-    return [file for path in paths for file in (path.rglob("*.h5") if path.is_dir() else [path])]
 
 
 def holds_raw_frames(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Recordings: numbered scan files ("segments") that hold frames in the order they arrived."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, check_frame
-from firmware_bridge.readers.scans import read_info, write_info
+from firmware_bridge.readers.attributes import read_info, write_info
 from firmware_bridge.source import ScanInfo, Source
 
 FORMAT = 1
@@ -94,6 +95,17 @@ class Recording(Source):
         self.incomplete_groups = len(groups) - len(complete)
         self._arrival = np.array(complete) if complete else np.arange(len(self._row))[:, None]
         self.frame_count, self.repeat_count = self._arrival.shape
+        firsts = self._arrival[:, 0]
+        acquisitions = np.array([segment.name.partition("-")[0] for segment in self._segments])
+        self._runs = _runs(np.concatenate(headers)[firsts], acquisitions[self._segment[firsts]])
+
+    @property
+    def files(self) -> list[Path]:
+        return self._segments
+
+    @property
+    def runs(self) -> list[range]:
+        return self._runs
 
     def read(self, repeat: int, frame: int) -> np.ndarray:
         arrival = self._arrival[frame, repeat]
@@ -153,6 +165,15 @@ def _read_index(segment: Path) -> tuple[Kind, np.ndarray, np.ndarray]:
         raise UserError(
             f"{segment} is damaged or is no recording ({error}). Move it away to read the other files."
         ) from error
+
+
+def _runs(headers: np.ndarray, acquisitions: np.ndarray) -> list[range]:
+    """Neighbours share an acquisition, a stream and a volume, and their positions never go back."""
+    cuts = headers["position"][1:] < headers["position"][:-1]
+    for values in (acquisitions, headers["stream"], headers["volume"]):
+        cuts |= values[1:] != values[:-1]
+    edges = [0, *(np.flatnonzero(cuts) + 1).tolist(), len(headers)]
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def _group(headers: np.ndarray) -> list[list[int]]:

@@ -4,9 +4,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -17,13 +16,13 @@ from firmware_bridge.frames import FLOAT_LIMITS, Shape, full_scale, to_unit
 from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers.arrays import Planes, reading
-from firmware_bridge.readers.stored import FRAMES_FIRST, Layout, check_frames
+from firmware_bridge.readers.attributes import read_info, write_info
+from firmware_bridge.readers.recordings import whole_acquisitions
+from firmware_bridge.readers.stored import check_frames
 from firmware_bridge.scale import Scale, refuse_non_numbers
-from firmware_bridge.source import ScanInfo, Source
+from firmware_bridge.source import FRAMES_FIRST, Coverage, Layout, ScanInfo, Source
 
-FORMAT = 1
 SUFFIXES = (".h5", ".hdf5")
-MODEL_ID = "model_id"  # the attribute that says what made `denoised`
 
 
 class Scan(Source):
@@ -50,7 +49,7 @@ class Scan(Source):
             self.repeat_count, self.frame_count, depth, alines = repeats.shape
             self.frame_shape = (depth, alines)
             self.dtype = self._scale.frame_dtype(repeats.dtype)
-            self.layout = Layout((), FRAMES_FIRST, repeats.dtype, self._scale, is_scan=True)
+            self._layout = Layout((), FRAMES_FIRST, repeats.dtype, self._scale, is_scan=True)
             check_frames(self.path, self.repeat_count * self.frame_count, self.frame_shape)
             self._repeats = Planes(repeats, 2, 3)
             resources.callback(self._repeats.close)
@@ -65,6 +64,10 @@ class Scan(Source):
                 self._truth = Planes(truth, 1, 2)
                 resources.callback(self._truth.close)
             self._resources = resources.pop_all()
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     def read(self, repeat: int, frame: int) -> np.ndarray:
         number = range(self.repeat_count)[repeat] * self.frame_count + range(self.frame_count)[frame]
@@ -91,6 +94,21 @@ class Scan(Source):
             )
         return np.divide(truth, white, dtype=np.float32)
 
+    def coverage(self, frame: int) -> Coverage:
+        if "kept" not in self.file or "region" not in self.file:
+            return super().coverage(frame)
+        with reading(self.path):
+            kept = np.flatnonzero(self.file["kept"][:, frame]).tolist()
+            top, bottom, left, right = self.file["region"][frame].tolist()
+        return Coverage(tuple(kept), (slice(top, bottom), slice(left, right)))
+
+    def read_denoised(self, frame: int) -> np.ndarray | None:
+        denoised = self.file.get("denoised")
+        if not isinstance(denoised, h5py.Dataset) or denoised.shape != (self.frame_count, *self.frame_shape):
+            return None
+        with reading(self.path):
+            return denoised[frame]
+
     def close(self) -> None:
         self._resources.close()
 
@@ -113,42 +131,6 @@ def open_scan(path: Path, profile: Profile | None) -> Scan | None:
         other_dataset = profile and profile.dataset not in (None, "repeats") and profile.dataset in file
         own_axes = profile and profile.dataset == "repeats" and profile.axes and "format" not in file.attrs
     return Scan(path, profile) if is_scan and not (other_dataset or own_axes) else None
-
-
-def read_info(file: h5py.File) -> ScanInfo:
-    def attribute(name: str, convert: Any) -> Any:
-        try:
-            return convert(np.ravel(file.attrs[name]).tolist())
-        except (TypeError, ValueError):
-            value = file.attrs[name]
-            raise UserError(
-                f"{file.filename} has an unusable attribute, {name} = {value}. Correct it."
-            ) from None
-
-    if "format" in file.attrs and attribute("format", lambda values: float(_text(values))) > FORMAT:
-        raise UserError(f"{file.filename} was written by a newer release. Upgrade luswin-edge to read it.")
-    kinds = {"window_db": _pair, "pixel_um": _pair, "profiled": _flag, "simulated": _flag}
-    names = [name for name in asdict(ScanInfo()) if name in file.attrs]
-    return ScanInfo(**{name: attribute(name, kinds.get(name, _text)) for name in names})
-
-
-def _text(values: list) -> str:
-    (value,) = values or [""]
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
-
-
-def _pair(values: list) -> tuple[float, float]:
-    first, second = map(float, values)
-    return first, second
-
-
-def _flag(values: list) -> bool:
-    return ("false", "0", "0.0", "true", "1", "1.0").index(_text(values).lower()) >= 3
-
-
-def write_info(file: h5py.File, info: ScanInfo) -> None:
-    file.attrs["format"] = FORMAT
-    file.attrs.update({name: value for name, value in asdict(info).items() if value is not None})
 
 
 @contextmanager
@@ -185,8 +167,6 @@ def create_scan(
 
 def find_scans(data: Path) -> list[Path]:
     """The scan files of a data set: one file, or all those below a folder. An acquisition's folder is one."""
-    from firmware_bridge.readers.recordings import whole_acquisitions  # which imports this module
-
     if data.is_file():
         return [data]
     if not data.is_dir():

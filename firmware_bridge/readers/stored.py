@@ -11,10 +11,9 @@ from firmware_bridge.frames import MAX_SIDE, MIN_SIDE, check_shape, full_scale
 from firmware_bridge.profile import AXES, Profile, toml_line
 from firmware_bridge.readers.arrays import Array, Planes, reading
 from firmware_bridge.scale import Scale, Span, Undeclared, looks_linear, undeclared_scale, window_lines
-from firmware_bridge.source import ScanInfo, Source
+from firmware_bridge.source import FRAMES_FIRST, SIDES, Layout, ScanInfo, Source
 
-FRAMES_FIRST, FRAMES_LAST = ("frame", "depth", "aline"), ("depth", "aline", "frame")
-SIDES = ("depth", "aline")
+FRAMES_LAST = ("depth", "aline", "frame")
 MARK = "denoised_by"  # the key under which our outputs name their model
 Shapes = dict[str, tuple[int, ...]]
 
@@ -31,27 +30,6 @@ class Stored:
     bits: int | None = None
     pixel_um: Span | None = None
     denoised_by: str = ""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a lab holds its frames, so that results can be handed back in the same way."""
-
-    shape: tuple[int, ...]  # empty unless the frames are one array's, in its own order
-    axes: tuple[str, ...]
-    dtype: np.dtype
-    scale: Scale
-    is_scan: bool = False  # which leaves no doubt about its scale or its repeats
-
-    @property
-    def sides(self) -> tuple[str, ...]:
-        """Depth and A-line, in their stored order."""
-        return tuple(axis for axis in self.axes if axis in SIDES)
-
-
-def layout_of(source: Source) -> Layout:
-    """A source that is no file, such as the simulator, is laid out like a scan."""
-    return getattr(source, "layout", None) or Layout((), FRAMES_FIRST, source.dtype, Scale(), is_scan=True)
 
 
 class LabFile(Source):
@@ -74,13 +52,17 @@ class LabFile(Source):
         shape = tuple(array.shape)
         if stored.axes:  # the order inside a vendor's file is none that its users see
             shape, axes = (), FRAMES_FIRST
-        self.layout = Layout(shape, axes, array.dtype, self.scale)
+        self._layout = Layout(shape, axes, array.dtype, self.scale)
         self.info = ScanInfo(
             window_db=declared.window_db,
             pixel_um=declared.pixel_um or stored.pixel_um,
             profiled=self.scale.declared or bool(declared.window_db),
             denoised_by=stored.denoised_by,
         )
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     def pixels(self, frame: int) -> np.ndarray:
         with reading(self.path):
@@ -182,7 +164,7 @@ def _grouping(path: Path, stored: Stored, axes: tuple[str, ...], declared: Profi
 
 def refuse_doubtful_scale(source: Source) -> None:
     """Catch 12 bits in 16, and linear floats, which break no frame rule but would denoise badly."""
-    layout = layout_of(source)
+    layout = source.layout
     if layout.scale.declared or layout.dtype == np.uint8:
         return
     peak, brightest = 0, None

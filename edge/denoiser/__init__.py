@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edge.compounding.windows import Past, Window, centred_windows, checked_count
+from edge.denoiser.tiles import TiledEngine
 from edge.denoiser.worker import Worker
 from edge.engines import open_engine
 from edge.grain import checked_grain
@@ -37,6 +38,8 @@ class Denoiser:
         self.path = locate(engine)
         self._threads = threads or cv2.getNumberOfCPUs()
         self._engine = open_engine(self.path, runtime, self._threads, float_reference)
+        if self.path.suffix.lower() == '.onnx':
+            self._engine = TiledEngine(self._engine)
         self.model, self.frame_shapes = self._engine.model, self._engine.frame_shapes
         self.engine_name, self.device = self._engine.name, self._engine.device
         self._worker = Worker(self._engine, self.grain)

@@ -1,6 +1,16 @@
-"""Ground truth: each repeat registered to repeat 0, then all averaged."""
+"""Ground truth: each frame's repeats, or else its neighbours, aligned to it and averaged."""
 
-from edge.truth.average import TruthFrame, with_truth
+from edge.truth.average import with_truth
+from edge.truth.frame import Neighbours, NoTruth, Origin, TruthFrame
+from edge.truth.neighbours import describe_neighbours
 from edge.truth.store import write_truth
 
-__all__ = ["TruthFrame", "with_truth", "write_truth"]
+__all__ = [
+    "Neighbours",
+    "NoTruth",
+    "Origin",
+    "TruthFrame",
+    "describe_neighbours",
+    "with_truth",
+    "write_truth",
+]

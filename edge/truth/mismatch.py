@@ -15,7 +15,7 @@ ALIKE = 0.85  # a correlation of coarse gradients above which what differs is to
 
 
 def anatomy_differs(fixed: np.ndarray, aligned: np.ndarray) -> bool:
-    fine = [cv2.pyrDown(cv2.pyrDown(frame)) for frame in (fixed, aligned)]
+    fine = [_without_stripes(cv2.pyrDown(cv2.pyrDown(frame))) for frame in (fixed, aligned)]
     coarse = [cv2.pyrDown(level) for level in fine]
     limit = MAX_EXCESS + CHANCE_EXCESS / np.sqrt(coarse[0].size)
     for sideways in (0, 1):  # apart, since any two skins share their layers
@@ -24,6 +24,11 @@ def anatomy_differs(fixed: np.ndarray, aligned: np.ndarray) -> bool:
         if left > limit * speckle and left > (1 - ALIKE) * sum(_power(level, sideways) for level in coarse):
             return True
     return False
+
+
+def _without_stripes(level: np.ndarray) -> np.ndarray:
+    """A-lines of uneven brightness differ from frame to frame, yet are neither speckle nor anatomy."""
+    return level - level.mean(axis=0)
 
 
 def _power(level: np.ndarray, sideways: int) -> float:

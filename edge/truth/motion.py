@@ -14,6 +14,7 @@ class Verdict(IntEnum):
     DRIFTED = 4
     MOVED_AWAY = 5
     DIFFERENT = 6
+    SHARES_SPECKLE = 7  # which rules out a neighbouring frame, but not a repeat
 
 
 class Motion(NamedTuple):

@@ -16,6 +16,8 @@ _kind = np.where(_affine, 2 * _down + _across, 3 + 3 * (_down > 0) + (_across > 
 FAMILY = 2 * _kind + _axis
 FIRST_SPREAD_PX = np.where(_rigid, 20.0, 2.0 / np.maximum(1, np.hypot(_across, 2 * _down) / 2) ** 2)
 LEAST_SPREAD_PX = 0.01 * np.minimum(FIRST_SPREAD_PX, 1)
+# Within one sweep the hand shifts and tilts. Anything more is mostly the anatomy's change, and is not chased.
+STIFF_PRECISION = np.where(_rigid, FIRST_SPREAD_PX, FIRST_SPREAD_PX / np.where(_axis, 20, 4)) ** -2
 
 
 class MotionPrior:

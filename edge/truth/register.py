@@ -73,7 +73,10 @@ def register(
         if abs(drift) > MAX_DRIFT:
             return Motion(Verdict.DRIFTED, drift), None
         field = find_field(fixed, moving) if find_field else field_of(match.weights, source.frame_shape)
-        return (Motion(Verdict.DIFFERENT), None) if field is None else _move(fixed, moving, field, drift)
+        if field is None:
+            return Motion(Verdict.DIFFERENT), None
+        verdict, partner = moved(fixed, moving, field)
+        return (Motion.of(field, drift), partner) if verdict == Verdict.KEPT else (Motion(verdict), None)
 
     def each_repeat(work: Callable[..., Result], *arguments: Iterable) -> list[Result]:
         with libraries.limit(limits=1, user_api="blas"):  # on small matrices its threads only get in the way
@@ -81,10 +84,10 @@ def register(
 
     with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
         # Runs do not depend on `indices`, so a frame's truth is the same however it is asked for.
-        for run in np.array_split(np.arange(source.frame_count), -(-source.frame_count // RUN_FRAMES)):
-            if not (chosen := [index for index in run.tolist() if index in wanted]):
+        for run in parts_of(range(source.frame_count)):
+            if not (chosen := [index for index in run if index in wanted]):
                 continue
-            tracks = each_repeat(follow, always({frame: pyramid(read(0, frame)) for frame in run.tolist()}))
+            tracks = each_repeat(follow, always({frame: pyramid(read(0, frame)) for frame in run}))
             for index in chosen:
                 fixed, matches = read(0, index), [found[index] for found in tracks]
                 motions, partners = zip(
@@ -93,14 +96,20 @@ def register(
                 yield Registered(index, fixed, list(motions), list(filter(None, partners)))
 
 
-def _move(
-    fixed: np.ndarray, moving: np.ndarray, field: np.ndarray, drift: int
-) -> tuple[Motion, Partner | None]:
+def parts_of(frames: range) -> list[range]:
+    """Nearly equal runs of at most `RUN_FRAMES`."""
+    parts = np.array_split(frames, -(-len(frames) // RUN_FRAMES))
+    return [range(part[0], part[-1] + 1) for part in parts]
+
+
+def moved(fixed: np.ndarray, moving: np.ndarray, field: np.ndarray) -> tuple[Verdict, Partner]:
+    """`moving` laid on `fixed`, and whether it then shows the same place."""
     # Lanczos, because a linear kernel would blur the truth and take up to half of the speckle's power.
     pixels, seen = resample(moving, field, cv2.INTER_LANCZOS4)
+    partner = Partner(np.clip(pixels, 0, 1, out=pixels), seen, field)
     top, bottom, left, right = seen.box()
     if min((bottom - top) / fixed.shape[0], (right - left) / fixed.shape[1]) <= LEAST_OVERLAP:
-        return Motion(Verdict.MOVED_AWAY), None
+        return Verdict.MOVED_AWAY, partner
     if anatomy_differs(fixed[top:bottom, left:right], pixels[top:bottom, left:right]):
-        return Motion(Verdict.DIFFERENT), None
-    return Motion.of(field, drift), Partner(np.clip(pixels, 0, 1, out=pixels), seen, field)
+        return Verdict.DIFFERENT, partner
+    return Verdict.KEPT, partner

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.truth.average import check_source, with_truth
+from edge.truth.average import check_source, incomplete_note, origin_of, with_truth
+from edge.truth.frame import Origin
 from edge.truth.motion import Motion
 from edge.truth.register import FindField
 from firmware_bridge.console import progress
+from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit, full_scale
 from firmware_bridge.output import refuse_to_replace
 from firmware_bridge.readers.scans import create_scan
@@ -17,6 +19,12 @@ from firmware_bridge.source import Source
 def write_truth(source: Source, path: Path, find_field: FindField | None = None) -> list[list[Motion]]:
     """Returns the motion by (frame, repeat - 1): none if `source` had its truth already."""
     check_source(source)
+    if origin_of(source) == Origin.NEIGHBOURS:
+        raise UserError(
+            f"{source.path} has one repeat and no truth. {incomplete_note(source)}If it holds several, give "
+            "their number in a profile. If not, it needs no truth file: edge-eval and training take it as it "
+            "is, and use its neighbouring frames."
+        )
     refuse_to_replace(path, [source.path])
     repeats, frames, shape = source.repeat_count, source.frame_count, source.frame_shape
     motions: list[list[Motion]] = []

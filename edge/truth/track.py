@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.truth.planes import DRIFTS, steadiest_drift
 from edge.truth.pyramid import Pyramid, correlation_noise, evened
-from edge.truth.refine import refine
+from edge.truth.refine import refine, refine_stiffly
 from edge.truth.search import Search
 from edge.truth.warps import WEIGHTS_SHAPE, field_of, resample
 from firmware_bridge.frames import Shape
@@ -39,6 +39,14 @@ def track(fixed: dict[int, Pyramid], moving: dict[int, Pyramid], shape: Shape) -
     for step in finer:
         matches = refined(matches, step)
     return matches
+
+
+def small_motion(fixed: Pyramid, moving: Pyramid, shape: Shape) -> np.ndarray:
+    """The weights between two frames of one sweep: many times faster than `track`, and stiffer."""
+    coarsest = next(iter(fixed))
+    search = Search({0: moving[coarsest]}, coarsest)
+    _, (weights,) = search.compare(fixed[coarsest], np.array([0]), likely=0)
+    return refine_stiffly(fixed, moving, weights, shape)
 
 
 def _level(pyramids: dict[int, Pyramid], step: int) -> dict[int, np.ndarray]:

@@ -41,9 +41,12 @@ class Client:
     ) -> None:
         if not 0 < timeout_s <= 1e6:
             raise UserError(f"The time-out is in seconds, above 0 and up to a million, not {timeout_s}.")
-        self.address, self.timeout_s = endpoint(address), timeout_s
-        self._flags, self._pixel_um = int(flags) & ~int(Flag.LIVE), pixel_um or (0.0, 0.0)
-        self._stream, self._sequence = secrets.randbits(64), 0
+        self.address = endpoint(address)
+        self.timeout_s = timeout_s
+        self._flags = int(flags) & ~int(Flag.LIVE)
+        self._pixel_um = pixel_um or (0.0, 0.0)
+        self._stream = secrets.randbits(64)
+        self._sequence = 0
         self._message = wire.FrameMessage()
         self._connection = Connection(self.address, timeout_s, keys)
 
@@ -58,9 +61,8 @@ class Client:
     def describe(self) -> dict[str, Any]:
         """The server's model (the fields of its `ModelInfo`), engine, device, frame sizes and counters."""
         self._connection.reset()
-        header = Header(
-            stream=secrets.randbits(64), flags=Flag.DESCRIBE
-        )  # leaves no gap in the frames' stream
+        own_stream = secrets.randbits(64)  # so as to leave no gap in that of the frames
+        header = Header(stream=own_stream, flags=Flag.DESCRIBE)
         self._connection.send(Sent(header), header.pack())
         return json.loads(wire.read_text(self._connection.wait()[1]))
 
@@ -74,18 +76,18 @@ class Client:
         """
         self._connection.reset()
         in_flight = self._connection.in_flight
-        if not self._connection.is_up(self._connection.timeout_s):
-            raise self._connection.silence()
+        self._connection.wait_until_up()
         failures: list[Exception] = []
         for reply in self._pipeline(_until_failure(frames, failures), live, fps, burst):
             yield reply
+            self._connection.home.check()
             if self._connection.in_flight is not in_flight:
                 raise UserError("This client was used in the middle of a stream. Open a second one for that.")
         if failures:
             raise failures[0]
 
     def close(self) -> None:
-        self._connection.socket.close()
+        self._connection.socket.close()  # in a forked child, pyzmq leaves the parent's socket alone
 
     def __enter__(self) -> "Client":
         return self
@@ -94,7 +96,9 @@ class Client:
         self.close()
 
     def _pipeline(self, frames: Iterable[Item], live: bool, fps: float | None, burst: int) -> Iterator[Reply]:
-        link, flags, count, due_ns = self._connection, int(self._flags | Flag.LIVE * live), 0, 0
+        link = self._connection
+        flags = int(self._flags | Flag.LIVE * live)
+        count = due_ns = 0
         for item in frames:
             if item is None:
                 yield from self._idle(perf_counter_ns() + MS, live)
@@ -129,7 +133,8 @@ class Client:
 
     def _number(self, frame: np.ndarray, place: Place | None, flags: int) -> Sent:
         check_shape(frame.shape)
-        code, sequence = wire.pixel_code(frame.dtype), self._sequence
+        code = wire.pixel_code(frame.dtype)
+        sequence = self._sequence
         order = wire.COLUMN_MAJOR if abs(frame.strides[0]) < abs(frame.strides[1]) else wire.ROW_MAJOR
         self._sequence += 1
         fields = (Status.OK, code, order, self._stream, sequence, perf_counter_ns())

@@ -2,18 +2,24 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from math import ceil
 from pathlib import Path
 from time import perf_counter_ns, sleep
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import zmq
 
 from firmware_bridge import wire
+from firmware_bridge.client.keys import secure_client
 from firmware_bridge.errors import UserError
+from firmware_bridge.process import HomeProcess
 from firmware_bridge.wire import Flag, Header, Status
 
 MS = 1_000_000  # in nanoseconds
+LONGEST_CALL_S = 0.1  # on Windows, Ctrl-C takes effect only once a call into ZeroMQ has returned
+Result = TypeVar("Result")
 
 
 class Reply(NamedTuple):
@@ -39,19 +45,29 @@ class Sent(NamedTuple):
 
 class Connection:
     def __init__(self, address: str, timeout_s: float, keys: str | Path | None) -> None:
-        self.address, self.timeout_s, self._keys = address, timeout_s, keys
+        self.address = address
+        self.timeout_s = timeout_s
+        self._keys = keys
         self.in_flight: deque[Sent] = deque()
         self.heard_ns = 0  # since when a reply has been owed and none has come
+        self.home = HomeProcess("Client")
+        self._calls_per_wait = ceil(timeout_s / LONGEST_CALL_S)
+        self._call_ms = ceil(1000 * timeout_s / self._calls_per_wait)
         self.socket = self._connect()
 
     def reset(self) -> None:
         """Forgets what an interrupted call left in flight. A stream's worth goes with its connection."""
+        self.home.check()
         if len(self.in_flight) > 1:
             self._reconnect()
         self.in_flight = deque()
 
-    def is_up(self, wait_s: float = 0) -> bool:
-        return bool(self.socket.poll(round(wait_s * 1000), zmq.POLLOUT))
+    def is_up(self) -> bool:
+        return bool(self.socket.poll(0, zmq.POLLOUT))
+
+    def wait_until_up(self) -> None:
+        if not any(self.socket.poll(self._call_ms, zmq.POLLOUT) for _ in range(self._calls_per_wait)):
+            raise self.silence()
 
     def has_room(self, frame: np.ndarray, window: int) -> bool:
         size = frame.size * wire.PIXEL_TYPES[wire.pixel_code(frame.dtype)].itemsize
@@ -59,22 +75,19 @@ class Connection:
         return not self.in_flight or (len(self.in_flight) < window and size <= wire.MAX_PIXEL_BYTES)
 
     def send(self, sent: Sent, message: bytes | memoryview, live: bool = False) -> None:
-        try:
-            self.socket.send(message, zmq.DONTWAIT if live else 0)
-        except zmq.Again:
-            if not live:
-                raise self.silence() from None
+        if live:
+            with suppress(zmq.Again):  # the next reply will show that it was lost
+                self.socket.send(message, zmq.DONTWAIT)
+        else:
+            self._until_timeout(lambda: self.socket.send(message))
         if not self.in_flight:
             self.heard_ns = perf_counter_ns()
         self.in_flight.append(sent)
 
     def wait(self) -> tuple[Header, memoryview]:
         """The next message that answers one in flight."""
-        try:
-            while not (received := self._receive()):
-                pass
-        except zmq.Again:
-            raise self.silence() from None
+        while not (received := self._until_timeout(self._receive)):
+            pass
         return received
 
     def replies(self, until_ns: int, live: bool, enough: Callable[[], bool] = bool) -> Iterator[Reply]:
@@ -120,9 +133,18 @@ class Connection:
             "and what it prints. Either both ends use keys from one probe-keys folder, or neither does."
         )
 
+    def _until_timeout(self, call: Callable[[], Result]) -> Result:
+        for _ in range(self._calls_per_wait):
+            try:
+                return call()
+            except zmq.Again:
+                continue
+        raise self.silence()
+
     def _receive(self) -> tuple[Header, memoryview] | None:
         message = self.socket.recv(copy=False).buffer
-        header, oldest = wire.read_header(message), self.in_flight[0].header
+        header = wire.read_header(message)
+        oldest = self.in_flight[0].header
         if header.stream != oldest.stream or header.sequence < oldest.sequence:
             return None  # late: nobody is waiting for it any longer
         self.heard_ns = perf_counter_ns()
@@ -134,14 +156,14 @@ class Connection:
 
     def _connect(self) -> zmq.Socket:
         socket: zmq.Socket = zmq.Context.instance().socket(zmq.DEALER)
-        socket.linger, socket.immediate = 0, True  # never queue for a server that is not there
+        socket.linger = 0
+        socket.immediate = True  # never queue for a server that is not there
         socket.sndhwm = socket.rcvhwm = 2 * wire.MAX_IN_FLIGHT
-        socket.sndtimeo = socket.rcvtimeo = socket.connect_timeout = max(1, round(self.timeout_s * 1000))
+        socket.sndtimeo = socket.rcvtimeo = self._call_ms
+        socket.connect_timeout = ceil(self.timeout_s * 1000)
         socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         try:
             if self._keys:
-                from firmware_bridge.client.keys import secure_client
-
                 secure_client(socket, Path(self._keys))
             socket.connect(self.address)
         except (UserError, zmq.ZMQError) as error:

@@ -1,5 +1,7 @@
-import subprocess
+import _thread
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -118,13 +120,39 @@ def test_a_bad_address(address):
         Client(address)
 
 
-def test_the_client_needs_only_numpy_and_pyzmq(server):
+def test_a_forked_client_says_so_and_spares_its_parent(server, run):
     script = f"""
-import sys, numpy, zmq
-before = set(sys.modules)
+import os, signal, sys, numpy
 from firmware_bridge import Client
-Client({server.address!r}, 60).denoise(numpy.zeros((16, 16)))
-added = {{name.split(".")[0] for name in set(sys.modules) - before}}
-print(*added - sys.stdlib_module_names - {{"numpy", "zmq"}})
+frame = numpy.zeros((16, 16), numpy.uint8)
+with Client({server.address!r}, 60) as client:
+    begun = client.stream([frame] * 30)
+    next(begun)
+    if os.fork() == 0:
+        signal.alarm(60)
+        fresh = client.stream([frame])
+        for call in begun.__next__, fresh.__next__, client.describe, lambda: client.denoise(frame):
+            try:
+                call()
+            except ValueError as error:
+                print(error)
+        with Client({server.address!r}, 60) as own:
+            sys.exit(print("child", own.denoise(frame).min()))
+    os.wait()
+    print("parent", len(list(begun)))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["firmware_bridge"]
+    *errors, child, parent = run(sys.executable, "-c", script).stdout.splitlines()
+    assert len(errors) == 4 and all("Make a Client in each worker" in error for error in errors)
+    assert (child, parent) == ("child 255", "parent 29")
+
+
+def test_ctrl_c_ends_a_wait_though_it_wakes_no_system_call(client, server, no_server):
+    """As on Windows, where Ctrl-C only sets a flag for Python to see."""
+    client.denoise(picture())
+    with server.paused(), Client(no_server, 60) as unlinked:
+        for wait in client.describe, unlinked.describe, unlinked.stream([picture()]).__next__:
+            start = time.monotonic()
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.05, _thread.interrupt_main).start()
+                wait()
+            assert time.monotonic() - start < 55  # not only once the time-out is over

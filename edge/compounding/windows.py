@@ -56,6 +56,8 @@ class Past:
         self._kind: object = None
 
     def window(self, frame: np.ndarray, volume: object) -> Window:
+        if not self._looks.maxlen:
+            return Window(frame)
         kind = (volume, frame.shape, frame.dtype)
         if kind != self._kind:
             self.forget()

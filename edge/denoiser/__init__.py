@@ -1,7 +1,8 @@
 """The public API: frames in, clean frames out."""
 
-import threading
 from collections.abc import Iterable, Iterator
+from functools import partial
+from operator import length_hint
 from pathlib import Path
 
 import cv2
@@ -9,19 +10,28 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edge.compounding.windows import Past, Window, centred_windows, checked_count
+from edge.denoiser import scanner
+from edge.denoiser.crew import Crew, Task
+from edge.denoiser.memory import refused_without_memory
+from edge.denoiser.scanner import Volumes
 from edge.denoiser.tiles import TiledEngine
-from edge.denoiser.worker import Worker
 from edge.engines import open_engine
 from edge.grain import checked_grain
 from edge.models import locate
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, check_frame, check_shape, full_scale
-from firmware_bridge.process import HomeProcess
-from firmware_bridge.profile import Profile
+from firmware_bridge.profile import Profile, load_profile
+from firmware_bridge.scale import check_window
 
 
 class Denoiser:
-    """Call it with a frame (depth, A-line) or a stack; the result has the same shape, type and scale."""
+    """Call it with a frame (depth, A-line) or a stack; the result has the same shape, type and scale.
+
+    `engine` is an .onnx model, a .plan or .fused engine, "shipped" (the default) or "shipped-fast". For a
+    model, `threads` limits the cores used, and `float_reference` runs it as it was before quantization.
+    `grain` is the share of speckle to keep, from 0 to 1. `compound` is how many neighbouring frames of a
+    stack or a stream are averaged first. `profile` says what a scanner's own values and axes mean.
+    """
 
     def __init__(
         self,
@@ -34,66 +44,73 @@ class Denoiser:
         compound: int = 1,
         profile: str | Path | Profile | None = None,
     ) -> None:
-        self.grain, self.compound = checked_grain(grain), checked_count(compound)
+        self._grain = checked_grain(grain)
+        self._compound = checked_count(compound)
+        self._profile = profile if isinstance(profile, Profile) else load_profile(profile)
         self.path = locate(engine)
-        self._threads = threads or cv2.getNumberOfCPUs()
-        self._engine = open_engine(self.path, runtime, self._threads, float_reference)
-        if self.path.suffix.lower() == '.onnx':
-            self._engine = TiledEngine(self._engine)
-        self.model, self.frame_shapes = self._engine.model, self._engine.frame_shapes
-        self.engine_name, self.device = self._engine.name, self._engine.device
-        self._worker = Worker(self._engine, self.grain)
-        self._lock, self._closed = threading.RLock(), False
-        self._home = HomeProcess("Denoiser")
+        threads = threads or cv2.getNumberOfCPUs()
+        opened = open_engine(self.path, runtime, threads, float_reference)
+        self.model = opened.model
+        self.frame_shapes = opened.frame_shapes
+        self.engine_name = opened.name
+        self.device = opened.device
+        on_cpu = self.path.suffix.lower() == ".onnx"  # GPU engines take far less memory, and keep no tiles
+        self._crew = Crew(TiledEngine(opened) if on_cpu else opened, self._grain, threads)
+        try:
+            check_window(self._profile.window_db if self._profile else None, self.model.window_db)
+        except UserError:
+            self.close()
+            raise
+
+    @property
+    def grain(self) -> float:
+        return self._grain
+
+    @property
+    def compound(self) -> int:
+        return self._compound
 
     def prepare(self, shape: Shape, dtype: DTypeLike) -> None:
         """Do now the work that the first frame of this size and type would wait for."""
-        self._check_usable()
         check_shape(shape)
-        full_scale(dtype)
-        with self._lock:
-            self._worker.prepare((shape[0], shape[1]), np.dtype(dtype), np.dtype(dtype))
+        kind = np.dtype(dtype)
+        if self._profile:
+            shape = scanner.arranged(np.empty(shape, bool), self._profile).shape
+            kind = self._profile.frame_dtype(kind)
+        full_scale(kind)
+        self._crew.prepare((shape[0], shape[1]), kind)
 
     def __call__(self, frames: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        frames = np.asarray(frames)
-        out = _checked_out(frames, out)
-        if frames.ndim == 3:
-            for index, frame in enumerate(frames):
-                check_frame(frame, f"Frame {index} of the stack")
-            for index, clean in enumerate(self.stream(frames)):
-                out[index] = clean
+        pixels = np.asarray(frames)
+        with refused_without_memory(pixels.shape):
+            out = _checked_out(pixels, out)
+            if not self._profile:
+                return self._denoise(pixels, out)
+            read = scanner.read_frames(scanner.arranged(pixels, self._profile), self._profile)
+            for volume in scanner.volumes_of(read, self._profile):
+                self._denoise(volume, volume)
+            scanner.write_frames(read, self._profile, scanner.arranged(out, self._profile))
             return out
-        check_frame(frames)
-        return self._denoise(Window(frames), out)
 
     def stream(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Denoise many frames in order, for throughput and in bounded memory. It reads a few ahead."""
-        return self.stream_volumes([frames])
+        return self.stream_volumes([frames], length_hint(frames))
 
-    def stream_volumes(self, volumes: Iterable[Iterable[np.ndarray]]) -> Iterator[np.ndarray]:
-        """`stream` over one volume after another. Frames of two volumes are never compounded."""
-        for frames in volumes:
-            for window in centred_windows(map(_checked_copy, frames), self.compound):
-                yield self._denoise(window, np.empty_like(window.frame))
+    def stream_volumes(self, volumes: Volumes, at_least: int = 0) -> Iterator[np.ndarray]:
+        """`stream` over one volume after another, whose frames are never compounded with each other's.
+
+        `at_least` is a number of frames known to come. With many, it pays to prepare a core for each.
+        """
+        self._crew.check_usable()
+        stream = partial(self._stream, at_least=at_least)
+        return scanner.stream_through(stream, volumes, self._profile) if self._profile else stream(volumes)
 
     def live(self) -> "Live":
-        return Live(self)
-
-    def _denoise(self, window: Window, out: np.ndarray) -> np.ndarray:
-        self._check_usable()
-        with self._lock:
-            self._worker.denoise(window.compounded(), out)
-        return out
-
-    def _check_usable(self) -> None:
-        self._home.check()
-        if self._closed:
-            raise UserError("This Denoiser is closed. Use it inside its `with` block, or make another.")
+        """For one stream of frames that cannot wait for later ones."""
+        return Live(self._crew, self._compound, self._profile)
 
     def close(self) -> None:
-        if self._home.is_current and not self._closed:
-            self._closed = True
-            self._engine.close()
+        self._crew.close()
 
     def __enter__(self) -> "Denoiser":
         return self
@@ -101,31 +118,77 @@ class Denoiser:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _denoise(self, frames: np.ndarray, out: np.ndarray) -> np.ndarray:
+        if frames.ndim != 3:
+            check_frame(frames)
+            return self._crew.denoise(Window(frames), out)
+        self._crew.check_usable()
+        for index, frame in enumerate(frames):
+            check_frame(frame, f"Frame {index} of the stack")
+        in_place = frames.__array_interface__ == out.__array_interface__
+        if not in_place and np.may_share_memory(frames, out):  # a result would land on a frame still to come
+            frames = frames.copy()
+        tasks = zip(centred_windows(frames, self._compound), out, strict=True)
+        for _ in self._crew.denoise_all(tasks, len(frames)):
+            pass
+        return out
+
+    def _stream(self, volumes: Volumes, at_least: int) -> Iterator[np.ndarray]:
+        """Frames are read ahead, but a failure to read one is raised only after all results before it."""
+        failures: list[Exception] = []
+
+        def copies(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            try:
+                for frame in map(np.array, frames):  # the caller may reuse its buffer
+                    check_frame(frame)
+                    yield frame
+            except Exception as error:
+                failures.append(error)
+
+        def tasks() -> Iterator[Task]:
+            for frames in volumes:
+                for window in centred_windows(copies(frames), self._compound):
+                    yield window, np.empty(window.frame.shape, window.frame.dtype)
+                if failures:
+                    return
+
+        yield from self._crew.denoise_all(tasks(), at_least)
+        if failures:
+            raise failures[0]
+
 
 class Live:
-    def __init__(self, denoiser: Denoiser) -> None:
-        self._denoiser, self._past = denoiser, Past(denoiser.compound)
+    """Denoises each frame at once, compounded with those that it was given just before."""
+
+    def __init__(self, crew: Crew, compound: int, profile: Profile | None) -> None:
+        self._crew = crew
+        self._past = Past(compound)
+        self._profile = profile
 
     def __call__(self, frame: np.ndarray, out: np.ndarray | None = None, volume: object = None) -> np.ndarray:
-        frame = np.asarray(frame)
-        out = _checked_out(frame, out)
-        check_frame(frame)
-        window = self._past.window(frame, volume) if self._denoiser.compound > 1 else Window(frame)
-        return self._denoiser._denoise(window, out)
+        """The past is forgotten when the frames' size or type changes, or `volume`, which is any label."""
+        pixels = np.asarray(frame)
+        with refused_without_memory(pixels.shape):
+            out = _checked_out(pixels, out)
+            if not self._profile:
+                check_frame(pixels)
+                return self._crew.denoise(self._past.window(pixels, volume), out)
+            check_shape(pixels.shape)
+            read = scanner.read_frames(scanner.arranged(pixels, self._profile), self._profile)
+            self._crew.denoise(self._past.window(read, volume), read)
+            scanner.write_frames(read, self._profile, scanner.arranged(out, self._profile))
+            return out
 
     def forget(self) -> None:
         self._past.forget()
 
 
-def _checked_copy(frame: np.ndarray) -> np.ndarray:
-    frame = np.array(frame)  # the caller may reuse its buffer
-    check_frame(frame)
-    return frame
-
-
-def _checked_out(frames: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+def _checked_out(pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+    dtype = pixels.real.dtype  # a complex field comes back as amplitude
     if out is None:
-        return np.empty(frames.shape, frames.dtype)
-    if (out.shape, out.dtype) != (frames.shape, frames.dtype):
-        raise UserError(f"`out` must be {frames.dtype} {frames.shape}, like the frames.")
+        return np.empty(pixels.shape, dtype)
+    if not (isinstance(out, np.ndarray) and out.shape == pixels.shape and out.dtype == dtype):
+        raise UserError(f"`out` must be a {dtype} array of shape {pixels.shape}, like the frames.")
+    if not out.flags.writeable:
+        raise UserError("`out` is read-only. Give an array that can be written, or leave `out` out.")
     return out

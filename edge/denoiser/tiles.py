@@ -10,7 +10,7 @@ from edge.denoiser.pixels import FLOAT, convert
 from edge.engines import Engine
 from firmware_bridge.frames import Shape
 
-MOST_PIXELS = 2**21  # in one pass, in which the shipped model takes some 300 bytes for each
+MOST_PIXELS = 1280**2  # in one pass, in which the shipped model takes up to 550 bytes for each
 # Tiles start where the widest windows of a three-level LUSwin do, and a cut changes its result for 244
 # pixels. So its tiles agree exactly near their border. Other models' may not, and are faded far more widely.
 PERIOD, MARGIN = 128, 256
@@ -51,8 +51,10 @@ def cheapest_cuts(shape: Shape) -> tuple[Cut, Cut]:
 class TiledEngine:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.model, self.frame_shapes = engine.model, engine.frame_shapes
-        self.name, self.device = engine.name, engine.device
+        self.model = engine.model
+        self.frame_shapes = engine.frame_shapes
+        self.name = engine.name
+        self.device = engine.device
         kinds = [step["kind"] for step in engine.model.steps]
         self._fade = NARROW_FADE if kinds and kinds.count("merge") < 3 else WIDE_FADE
         self._cuts: tuple[Cut, Cut] | None = None

@@ -71,7 +71,7 @@ def _files_below(folder: Path, output: Path) -> list[Path]:
         files = [file for file in files if results not in file.parents]
     if not files:
         raise UserError(f"{folder} holds no files of frames outside {output}. Choose another OUT.")
-    return whole_acquisitions(files)
+    return whole_acquisitions(files, lambda file: not holds_raw_frames(file))
 
 
 def _suffix_like(file: Path) -> str:

@@ -2,7 +2,9 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +24,7 @@ from firmware_bridge.frames import (
 Span = tuple[float, float]
 DB_PER_DECADE = {"intensity": 10, "amplitude": 20}
 VALUES = ("log", "db", *DB_PER_DECADE)
+_model_window_db: ContextVar[Sequence[float] | None] = ContextVar("model_window_db", default=None)
 
 
 class Undeclared(UserError):
@@ -193,8 +196,20 @@ def window_of(levels_db: np.ndarray) -> Span:
     return math.floor(low), math.floor(high) + 1
 
 
+@contextmanager
+def suggesting_window(model_window_db: Sequence[float] | None) -> Iterator[None]:
+    """Profiles that are suggested inside this block take a model's window, as it refuses any other."""
+    token = _model_window_db.set(model_window_db)
+    try:
+        yield
+    finally:
+        _model_window_db.reset(token)
+
+
 def window_lines(pixels: np.ndarray, values: str) -> str:
-    window = window_of(decibels(pixels, values) if values in DB_PER_DECADE else pixels)
+    window = _model_window_db.get() or window_of(
+        decibels(pixels, values) if values in DB_PER_DECADE else pixels
+    )
     return f'values = "{values}"\nwindow_db = {list(window)}'
 
 

@@ -1,15 +1,17 @@
 """What every file of frames looks like once it is open."""
 
 import hashlib
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from firmware_bridge.frames import Shape, from_unit, to_unit
+from firmware_bridge.profile import Profile
 from firmware_bridge.scale import Clipping, Scale
 
 FRAMES_FIRST = ("frame", "depth", "aline")
@@ -31,6 +33,18 @@ class ScanInfo:
     grain: float | None = None  # None where it was not recorded
     compound: int = 1  # neighbouring frames in each
     merged: int = 1  # repeats in each
+
+    def under(self, profile: Profile | None) -> tuple["ScanInfo", Scale]:
+        """A scan's or recording's facts and scale. A profile sets them only if none has before."""
+        if profile is None or self.profiled:
+            return self, Scale()
+        info = replace(
+            self,
+            window_db=profile.window_db or self.window_db,
+            pixel_um=profile.pixel_um or self.pixel_um,
+            profiled=profile.declared or bool(profile.window_db),
+        )
+        return info, profile
 
 
 @dataclass(frozen=True)
@@ -95,6 +109,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, repeat: int, frame: int) -> np.ndarray: ...
 
+    def read_stored(self, repeat: int, frame: int) -> np.ndarray:
+        """The pixels as the file has them, before any profile or check."""
+        return self.read(repeat, frame)
+
     def read_truth(self, frame: int) -> np.ndarray:
         """The stored truth as float32 in 0..1, where `has_truth`."""
         raise LookupError(f"{self.path} has no truth")
@@ -120,6 +138,12 @@ class Source(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def runs_between(starts: Iterable[int], count: int) -> list[range]:
+    """`count` frames, cut before each of `starts`."""
+    edges = sorted({0, count, *(int(start) for start in starts if 0 < start < count)})
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def content_hash(frame: np.ndarray) -> str:

@@ -59,7 +59,7 @@ def open_file(path: Path, profile: Profile | None) -> Source:
     if _is_recording(path):
         from firmware_bridge.readers.recordings import Recording
 
-        return Recording(path)
+        return Recording(path, profile)
     if reader_for(path) == "hdf5":
         from firmware_bridge.readers.scans import open_scan
 

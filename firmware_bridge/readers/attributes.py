@@ -1,6 +1,7 @@
 """`ScanInfo` as the attributes of a scan file or a recording."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -27,6 +28,19 @@ def read_info(file: h5py.File) -> ScanInfo:
         raise UserError(f"{file.filename} was written by a newer release. Upgrade luswin-edge to read it.")
     names = [name for name in asdict(ScanInfo()) if name in file.attrs]
     return ScanInfo(**{name: attribute(name, CONVERTERS.get(name, _text)) for name in names})
+
+
+def holds_result(file: h5py.File) -> bool:
+    """True for what edge-denoise and probe-send write."""
+    return "denoised" in file and MODEL_ID in file.attrs and "recording_format" not in file.attrs
+
+
+def is_result_scan(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r") as file:
+            return holds_result(file)
+    except OSError:
+        return False  # damaged, which whoever reads it will say
 
 
 def _text(values: list) -> str:

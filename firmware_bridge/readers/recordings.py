@@ -1,8 +1,7 @@
 """Recordings: numbered scan files ("segments") that hold frames in the order they arrived."""
 
-import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +9,12 @@ import h5py
 import numpy as np
 
 from firmware_bridge.errors import UserError
-from firmware_bridge.frames import Shape, check_frame
-from firmware_bridge.readers.attributes import read_info, write_info
-from firmware_bridge.source import ScanInfo, Source
+from firmware_bridge.frames import Shape
+from firmware_bridge.profile import Profile
+from firmware_bridge.readers.arrays import reading
+from firmware_bridge.readers.attributes import is_result_scan, read_info, write_info
+from firmware_bridge.readers.open_files import OpenFiles
+from firmware_bridge.source import FRAMES_FIRST, Layout, ScanInfo, Source, runs_between
 
 FORMAT = 1
 SEGMENT_NAME = re.compile(r"(\d{4,})-(\d{5,})\.h5")  # acquisition, segment
@@ -74,10 +76,10 @@ class Recording(Source):
     If no group is complete, the frames are read one by one as they arrived.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, profile: Profile | None = None) -> None:
         self.path = Path(path)
         self._segments = [self.path] if self.path.is_file() else _segments_below(self.path)
-        self._open: dict[int, h5py.Dataset] = {}
+        self._open = OpenFiles(MAX_OPEN_FILES, lambda index: h5py.File(self._segments[index], "r"))
         kinds, rows, headers = zip(*map(_read_index, self._segments), strict=True)
         if len(set(kinds)) > 1:
             raise UserError(
@@ -85,7 +87,9 @@ class Recording(Source):
                 f"Name one of them, such as {self._segments[-1].parent}."
             )
         kind = kinds[0]
-        self.info, self.frame_shape, self.dtype = kind.info, kind.shape, np.dtype(kind.dtype)
+        self.info, scale = kind.info.under(profile)
+        self.frame_shape, self.dtype = kind.shape, scale.frame_dtype(kind.dtype)
+        self._layout = Layout((), FRAMES_FIRST, np.dtype(kind.dtype), scale, is_scan=True)
         self._segment = np.repeat(np.arange(len(rows)), list(map(len, rows)))
         self._row = np.concatenate(rows)
         if not len(self._row):
@@ -107,20 +111,22 @@ class Recording(Source):
     def runs(self) -> list[range]:
         return self._runs
 
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
     def read(self, repeat: int, frame: int) -> np.ndarray:
+        name = f"{self.path}, repeat {repeat}, frame {frame},"
+        return self._layout.scale.apply(self.read_stored(repeat, frame), name)
+
+    def read_stored(self, repeat: int, frame: int) -> np.ndarray:
         arrival = self._arrival[frame, repeat]
         segment, row = self._segment[arrival], self._row[arrival]
-        if segment not in self._open:
-            if len(self._open) == MAX_OPEN_FILES:
-                self._open.pop(next(iter(self._open))).file.close()
-            self._open[segment] = h5py.File(self._segments[segment], "r")["repeats"]
-        pixels = self._open[segment][0, row]
-        check_frame(pixels, f"{self._segments[segment]}, frame {row}")
-        return pixels
+        with reading(self._segments[segment]):
+            return self._open[segment]["repeats"][0, row]
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].file.close()
+        self._open.close()
 
 
 def is_recording(path: Path) -> bool:
@@ -130,26 +136,35 @@ def is_recording(path: Path) -> bool:
     if not h5py.is_hdf5(path):
         return False
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             return "recording_format" in file.attrs
     except OSError:
         return False  # damaged; the reader of scan files says so
 
 
-def whole_acquisitions(paths: Iterable[Path]) -> list[Path]:
-    """The paths, with each acquisition's folder in place of its segments."""
+def whole_acquisitions(paths: Iterable[Path], is_result: Callable[[Path], bool]) -> list[Path]:
+    """The paths, with each acquisition's folder in place of its segments and of results saved among them."""
     paths = list(paths)
     folders = {path.parent for path in paths if SEGMENT_NAME.fullmatch(path.name)}
     whole = {f for f in folders if len({_numbers(s)[0] for s in _segments_below(f)}) == 1 and is_recording(f)}
-    return list(dict.fromkeys(p.parent if p.parent in whole and p.suffix == ".h5" else p for p in paths))
+
+    def stands_for(path: Path) -> Path:
+        belongs = path.parent in whole and (SEGMENT_NAME.fullmatch(path.name) or is_result(path))
+        return path.parent if belongs else path
+
+    return list(dict.fromkeys(map(stands_for, paths)))
 
 
 def _segments_below(folder: Path) -> list[Path]:
-    """In order; none if the folder has other scan files too."""
-    paths = [
-        path for path in [*folder.glob("*.h5")] or folder.glob("*/*.h5") if not path.name.startswith(".")
-    ]
-    return sorted(paths, key=_numbers) if all(SEGMENT_NAME.fullmatch(path.name) for path in paths) else []
+    """In order: the folder's own, or else its subfolders', unless it is a folder of other scans."""
+    own = [path for path in folder.glob("*.h5") if not path.name.startswith(".")]
+    segments = [path for path in own if SEGMENT_NAME.fullmatch(path.name)]
+    if not segments:
+        below = (path for path in folder.glob("*/*.h5") if not path.parent.name.startswith("."))
+        segments = [path for path in below if SEGMENT_NAME.fullmatch(path.name)]
+        if segments and not all(map(is_result_scan, own)):
+            return []
+    return sorted(segments, key=_numbers)
 
 
 def _numbers(segment: Path) -> list[int]:
@@ -172,8 +187,7 @@ def _runs(headers: np.ndarray, acquisitions: np.ndarray) -> list[range]:
     cuts = headers["position"][1:] < headers["position"][:-1]
     for values in (acquisitions, headers["stream"], headers["volume"]):
         cuts |= values[1:] != values[:-1]
-    edges = [0, *(np.flatnonzero(cuts) + 1).tolist(), len(headers)]
-    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+    return runs_between(np.flatnonzero(cuts) + 1, len(headers))
 
 
 def _group(headers: np.ndarray) -> list[list[int]]:

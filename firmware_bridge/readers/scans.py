@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -16,10 +15,10 @@ from firmware_bridge.frames import FLOAT_LIMITS, Shape, full_scale, to_unit
 from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers.arrays import Planes, reading
-from firmware_bridge.readers.attributes import read_info, write_info
+from firmware_bridge.readers.attributes import is_result_scan, read_info, write_info
 from firmware_bridge.readers.recordings import whole_acquisitions
 from firmware_bridge.readers.stored import check_frames
-from firmware_bridge.scale import Scale, refuse_non_numbers
+from firmware_bridge.scale import refuse_non_numbers
 from firmware_bridge.source import FRAMES_FIRST, Coverage, Layout, ScanInfo, Source
 
 SUFFIXES = (".h5", ".hdf5")
@@ -32,19 +31,7 @@ class Scan(Source):
         self.path = Path(path)
         with ExitStack() as resources, reading(self.path):
             self.file = resources.enter_context(h5py.File(path, "r"))
-            self.info, self._scale = read_info(self.file), Scale()
-            if profile and not self.info.profiled:
-                self._scale = profile
-                window_db, pixel_um = (
-                    profile.window_db or self.info.window_db,
-                    profile.pixel_um or self.info.pixel_um,
-                )
-                self.info = replace(
-                    self.info,
-                    window_db=window_db,
-                    pixel_um=pixel_um,
-                    profiled=profile.declared or bool(profile.window_db),
-                )
+            self.info, self._scale = read_info(self.file).under(profile)
             repeats = self._dataset("repeats", "repeat, frame, depth, A-line")
             self.repeat_count, self.frame_count, depth, alines = repeats.shape
             self.frame_shape = (depth, alines)
@@ -70,10 +57,13 @@ class Scan(Source):
         return self._layout
 
     def read(self, repeat: int, frame: int) -> np.ndarray:
+        name = f"{self.path}, repeat {repeat}, frame {frame},"
+        return self._scale.apply(self.read_stored(repeat, frame), name)
+
+    def read_stored(self, repeat: int, frame: int) -> np.ndarray:
         number = range(self.repeat_count)[repeat] * self.frame_count + range(self.frame_count)[frame]
         with reading(self.path):
-            pixels = self._repeats[number]
-        return self._scale.apply(pixels, f"{self.path}, repeat {repeat}, frame {frame},")
+            return self._repeats[number]
 
     def read_truth(self, frame: int) -> np.ndarray:
         if not self.has_truth:
@@ -174,4 +164,4 @@ def find_scans(data: Path) -> list[Path]:
     paths = sorted(p for p in data.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
     if not paths:
         raise UserError(f"There are no scan files (.h5) in {data}. Make them with probe-import.")
-    return whole_acquisitions(paths)
+    return whole_acquisitions(paths, is_result_scan)

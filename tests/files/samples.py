@@ -8,6 +8,7 @@ import pydicom
 
 from firmware_bridge.profile import parse_profile
 from firmware_bridge.readers import open_source
+from firmware_bridge.readers.recordings import HEADER
 
 
 def speckle(*shape, dtype=np.uint8, seed=0):
@@ -72,3 +73,19 @@ def save_dicom(path, frames, bits=None, photometric="MONOCHROME2", syntax=None):
         dataset.file_meta.TransferSyntaxUID = syntax
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def save_segment(path, frames, profiled=False, valid=None, volumes=0):
+    """As the recorder leaves it."""
+    path.parent.mkdir(exist_ok=True)
+    headers = np.zeros(len(frames), HEADER)
+    headers["position"], headers["volume"] = np.arange(len(frames)), volumes
+    marks = np.arange(len(frames)) < (valid or len(frames))
+    facts = {
+        "recording_format": 1,
+        "repeats_sent": 1,
+        "model_id": "m",
+        "replayed": False,
+        "profiled": profiled,
+    }
+    return save_hdf5(path, facts, repeats=frames[None], denoised=frames, headers=headers, valid=marks)

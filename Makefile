@@ -1,34 +1,54 @@
 PYTHON ?= python3
-PIP = -m pip install --quiet --no-compile --disable-pip-version-check
+WORKERS ?= auto
+PIP = .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check
+UV = .venv/bin/uv --quiet
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Libraries are compiled as they are first imported. Without that cache, every process of a test starts slowly.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cart
+# What can differ on the cart: its commands' imports, pixel arithmetic, file formats, sockets and engine files.
+CART_TESTS = tests/test_layers.py tests/test_denoiser.py tests/files/test_readers.py tests/files/test_profile.py \
+	tests/bridge/test_wire.py tests/bridge/test_edge_run.py tests/cart/test_recordings.py \
+	tests/gpu/test_engine_files.py tests/gpu/test_plan.py tests/audit/test_measures.py tests/truth/test_command.py
+
+.PHONY: demo test lint types suite test-cart
 
 demo: .venv/.runtime
-	.venv/bin/edge-run --demo --seconds 5
+	.venv/bin/edge-run --engine shipped-fast --demo --seconds 5
 
-test: .venv/.dev
+test: lint types suite
+
+lint: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/pytest
 
-# The cart's half as JetPack 6 runs it: Python 3.10, numpy 1.x and no torch.
+types: .venv/.dev
+	.venv/bin/mypy
+
+suite: .venv/.dev
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
+
+# As JetPack 6 runs it: Python 3.10, NumPy 1.x and no torch.
 test-cart: .venv-cart/.installed
-	.venv-cart/bin/pytest -p no:cacheprovider --ignore tests/training --ignore tests/rivals
+	OMP_NUM_THREADS=1 .venv-cart/bin/pytest -p no:cacheprovider $(CART_TESTS)
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml | .venv/bin/python
-	.venv/bin/python $(PIP) -e .
+	$(PIP) -e .
 	touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | .venv/bin/python
-	.venv/bin/python $(PIP) -c constraints.txt -e ".[dev]"
+.venv/bin/uv: | .venv/bin/python
+	$(PIP) uv
+
+# uv is far quicker. Torch is left to pip, whose settings may name a CPU build in place of gigabytes of CUDA.
+.venv/.dev: pyproject.toml constraints.txt | .venv/bin/uv
+	$(PIP) -c constraints.txt torch
+	$(UV) pip install --python .venv -c constraints.txt -e ".[dev]"
 	touch $@ .venv/.runtime
 
-.venv-cart/.installed: pyproject.toml
-	python3.10 -m venv .venv-cart
-	.venv-cart/bin/python $(PIP) "numpy<2" -e ".[test]"
+.venv-cart/.installed: pyproject.toml | .venv/bin/uv
+	python3.10 -m venv --without-pip .venv-cart
+	$(UV) pip install --python .venv-cart "numpy<2" -e ".[test]"
 	touch $@

@@ -1,0 +1,102 @@
+"""The Denoise panel."""
+
+from functools import partial
+from pathlib import Path
+
+from magicgui import widgets
+from napari import Viewer
+from napari.layers import Image
+from napari.qt.threading import GeneratorWorker, create_worker
+from napari.utils.notifications import show_error
+
+from edge.compounding.windows import MOST_FRAMES
+from edge.grain import MODEL_GRAIN
+from edge.models import NAMED
+from edge.napari_plugin.denoising import Result, Settings, denoise_layer
+from edge.napari_plugin.reader import INFO
+from firmware_bridge.errors import UserError, explain
+
+OWN_MODEL = "a file"
+GRAIN_STEPS = 60  # so that the model's own sixth is one of them
+KEPT = ("axis_labels", "scale", "units", "translate", "rotate", "shear", "affine", "colormap", "gamma")
+
+
+class DenoiseWidget(widgets.Container):
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+        self._worker: GeneratorWorker | None = None
+        self.layer = widgets.create_widget(annotation=Image, name="layer")
+        self.model = widgets.ComboBox(choices=[*NAMED, OWN_MODEL], name="model")
+        self.file = widgets.FileEdit(
+            filter="*.onnx *.plan *.fused", nullable=True, name="file", enabled=False
+        )
+        self.grain = widgets.FloatSpinBox(value=MODEL_GRAIN, max=1, step=1 / GRAIN_STEPS, name="grain")
+        self.grain.tooltip = "The share of speckle to keep: 0 is free of it, and 1 is the input"
+        self.compound = widgets.SpinBox(value=1, min=1, max=MOST_FRAMES, name="compound")
+        self.compound.tooltip = "How many neighbouring frames are averaged first: 1 is off"
+        self.profile = widgets.FileEdit(filter="*.toml", nullable=True, name="profile")
+        self.profile.tooltip = "A scanner profile, for pixels that are not log intensity from black to white"
+        self.button = widgets.PushButton(text="Denoise")
+        self.progress = widgets.ProgressBar(max=100, name="progress")
+        settings = [self.layer, self.model, self.file, self.grain, self.compound, self.profile]
+        super().__init__(widgets=[*settings, self.button, self.progress])
+        self.model.changed.connect(lambda name: setattr(self.file, "enabled", name == OWN_MODEL))
+        self.button.clicked.connect(self._start_or_stop)
+
+    def _start_or_stop(self) -> None:
+        if self._worker:
+            self._worker.quit()
+            return
+        layer = self.layer.value
+        try:
+            _check_layer(layer)
+            settings = self._settings()
+        except UserError as error:
+            _report(error)
+            return
+        signals = {
+            "yielded": lambda share: setattr(self.progress, "value", round(100 * share)),
+            "returned": partial(self._add, layer, Path(settings.engine or "").stem),
+            "errored": _report,
+            "finished": self._rest,
+        }
+        self.button.text = "Stop"
+        self._worker = create_worker(denoise_layer, layer.data, layer.metadata, settings, _connect=signals)
+
+    def _settings(self) -> Settings:
+        engine = self.file.value if self.model.value == OWN_MODEL else self.model.value
+        if not engine:
+            raise UserError("Choose the model's file, or one of the shipped models.")
+        return Settings(engine, self.grain.value, self.compound.value, self.profile.value)
+
+    def _add(self, layer: Image, model: str, result: Result) -> None:
+        info = result.metadata[INFO]
+        compounded = f", {info.compound} frames" if info.compound > 1 else ""
+        self._viewer.add_image(
+            result.pixels,
+            name=f"{layer.name} denoised ({model}, grain {info.grain:.2f}{compounded})",
+            metadata=result.metadata,
+            contrast_limits=layer.contrast_limits,
+            rgb=False,
+            **{name: getattr(layer, name) for name in KEPT},
+        )
+
+    def _rest(self) -> None:
+        self._worker = None
+        self.button.text = "Denoise"
+        self.progress.value = 0
+
+
+def _check_layer(layer: Image | None) -> None:
+    if layer is None:
+        raise UserError("There is no image layer to denoise. Open a scan first.")
+    if layer.rgb:
+        raise UserError("This layer is in colour. Right-click it, choose Split RGB, and denoise one channel.")
+    if layer.multiscale:
+        raise UserError("This layer is a pyramid. Add its finest level as a layer, and denoise that.")
+
+
+def _report(error: Exception) -> None:
+    if not isinstance(error, UserError | OSError | MemoryError):
+        raise error
+    show_error(explain(error))

@@ -18,6 +18,7 @@ from firmware_bridge.process import HomeProcess
 from firmware_bridge.wire import Flag, Header, Status
 
 MS = 1_000_000  # in nanoseconds
+NAP_NS = 300_000  # shorter naps take CPU from a server on this machine; longer ones inflate the latency
 LONGEST_CALL_S = 0.1  # on Windows, Ctrl-C takes effect only once a call into ZeroMQ has returned
 Result = TypeVar("Result")
 
@@ -101,10 +102,10 @@ class Connection:
                 if not live:
                     raise error
                 yield from self.write_off()
-            elif perf_counter_ns() >= until_ns:
+            elif (left_ns := until_ns - perf_counter_ns()) <= 0:
                 return
-            else:
-                sleep(50e-6)  # a poll cannot wait for less than a millisecond
+            else:  # a poll cannot wait for less than a millisecond
+                sleep(min(left_ns, NAP_NS) / 1e9)
 
     def settle(self, header: Header, message: memoryview) -> Iterator[Reply]:
         """Replies come in order, so one also tells that the frames before its own will get none."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.simulator.motion import Hand, MovingScan
-from tests.truth.scenes import SMALL, pixels_of
+from tests.scenes import SMALL, pixels_of
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.readers.scans import Scan
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.simulator.motion import Hand, MovingScan
-from tests.truth.scenes import SMALL, InMemory, pixels_of, rms
+from tests.scenes import SMALL, InMemory, pixels_of, rms
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])

@@ -10,7 +10,7 @@ from edge.truth.register import register
 from firmware_bridge.frames import to_unit
 from firmware_bridge.simulator import Optics, SimulatedSkin, image
 from firmware_bridge.simulator.motion import STILL, Hand, MovingScan
-from tests.truth.scenes import SMALL, InMemory, pixels_of, rms
+from tests.scenes import SMALL, InMemory, pixels_of, rms
 
 
 def field_between(fixed, moving, **options):

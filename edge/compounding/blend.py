@@ -2,18 +2,31 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
-from firmware_bridge.frames import to_unit
+from edge.compounding.likeness import likeness
+from edge.compounding.look import Look
+from edge.compounding.motion import laid_over
 
-
-class Look:
-    """A copy of a frame, ready to be compared."""
-
-    def __init__(self, frame: np.ndarray) -> None:
-        self.pixels = to_unit(frame)
+WHOLE = 255  # a pixel's weights add up to this, in the frames' own type, which OpenCV multiplies fastest
 
 
 def blend(centre: Look, neighbours: Sequence[tuple[Look, float]]) -> np.ndarray:
-    total = centre.pixels + sum(look.pixels * share for look, share in neighbours)
-    return total / np.float32(1 + sum(share for _, share in neighbours))
+    """Like `centre.pixels`. Each neighbour comes with the most that it may weigh, where the centre weighs 1."""
+    pixels = centre.pixels
+    aligned = [laid_over(look.pixels, pixels, look.pose - centre.pose) for look, _ in neighbours]
+    weights = [likeness(centre, one) * most for one, (_, most) in zip(aligned, neighbours, strict=True)]
+    scale = WHOLE / sum(weights, np.float32(1))
+    total = np.zeros(pixels.shape, np.float32)
+    rest = np.full(pixels.shape, WHOLE, np.uint8)
+    for neighbour, weight in zip(aligned, weights, strict=True):
+        share = cv2.resize((weight * scale).astype(np.uint8), pixels.shape[::-1])
+        rest -= share
+        cv2.accumulateProduct(neighbour, share.astype(pixels.dtype, copy=False), total)
+    cv2.accumulateProduct(pixels, rest.astype(pixels.dtype, copy=False), total)
+    if pixels.dtype == np.uint8:
+        return cv2.convertScaleAbs(total, alpha=1 / WHOLE)
+    return cv2.addWeighted(
+        total, 1 / WHOLE, total, 0, 0, dtype=cv2.CV_16U if pixels.dtype == np.uint16 else -1
+    )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.compounding.blend import Look, blend
+from edge.compounding.blend import blend
+from edge.compounding.look import Look
 from firmware_bridge.errors import UserError
 
 MOST_FRAMES = 15
@@ -20,8 +21,11 @@ class Window(NamedTuple):
     neighbours: tuple[tuple[Look, float], ...] = ()  # each with the most that it may weigh
 
     def compounded(self) -> np.ndarray:
-        """What the network is given: the frame itself, or the average in another pixel type."""
-        return blend(self.centre, self.neighbours) if self.centre and self.neighbours else self.frame
+        """What the network is given: the frame itself, or its average with its neighbours."""
+        if not (self.centre and self.neighbours):
+            return self.frame
+        depth, alines = self.frame.shape
+        return blend(self.centre, self.neighbours)[:depth, :alines]
 
 
 def checked_count(count: int) -> int:
@@ -39,13 +43,20 @@ def centred_windows(frames: Iterable[np.ndarray], count: int) -> Iterator[Window
     shares = [min(1, (count + 1) / 2 - abs(away)) for away in range(-reach, reach + 1)]
     for _, alike in groupby(frames, key=lambda frame: (frame.shape, frame.dtype)):
         near: deque[tuple[np.ndarray, Look] | None] = deque(repeat(None, len(shares)), len(shares))
-        for newest in chain(((frame, Look(frame)) for frame in alike), repeat(None, reach)):
+        for newest in chain(_with_looks(alike), repeat(None, reach)):
             near.append(newest)
             if middle := near[reach]:
                 pairs = zip(near, shares, strict=True)
                 yield Window(
                     *middle, tuple((one[1], share) for one, share in pairs if one and one is not middle)
                 )
+
+
+def _with_looks(frames: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Look]]:
+    look = None
+    for frame in frames:
+        look = Look(frame, look)
+        yield frame, look
 
 
 class Past:
@@ -62,7 +73,7 @@ class Past:
         if kind != self._kind:
             self.forget()
             self._kind = kind
-        look = Look(frame)
+        look = Look(frame, self._looks[0] if self._looks else None)
         window = Window(frame, look, tuple((earlier, 1.0) for earlier in self._looks))
         self._looks.appendleft(look)
         return window

@@ -1,0 +1,30 @@
+"""A frame, kept in the forms in which it is compared with its neighbours."""
+
+import cv2
+import numpy as np
+
+from edge.compounding.motion import CELL, Pose, Sketch
+from firmware_bridge.frames import full_scale
+
+
+class Look:
+    """It holds its own copy of the frame. Its pose is counted from the first frame of its run."""
+
+    def __init__(self, frame: np.ndarray, previous: "Look | None") -> None:
+        kind = np.float32 if frame.dtype.kind == "f" else frame.dtype.newbyteorder("=")
+        below, beside = (-side % CELL for side in frame.shape)
+        native = np.require(frame, kind, "CA")
+        self.pixels = cv2.copyMakeBorder(native, 0, below, 0, beside, cv2.BORDER_REFLECT)
+        self.white = full_scale(kind)
+        self.blocks = block_means(self.pixels)
+        self.sketch = Sketch(cv2.pyrDown(self.blocks))
+        self.pose: Pose = previous.pose + self.sketch.moved_from(previous.sketch) if previous else np.zeros(3)
+
+
+def block_means(pixels: np.ndarray) -> np.ndarray:
+    """Of 4 x 4 pixels. OpenCV has a fast path for halves alone."""
+    return halved(halved(pixels)).astype(np.float32)
+
+
+def halved(picture: np.ndarray) -> np.ndarray:
+    return cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

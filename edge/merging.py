@@ -1,11 +1,11 @@
 """A scan's repeats, registered and averaged, as the frames to denoise."""
 
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 
-from edge.truth import with_truth
+from edge.truth import NoTruth, TruthFrame, with_truth
+from firmware_bridge.console import note
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
 from firmware_bridge.source import Source
@@ -22,24 +22,32 @@ def merged_frames(source: Source) -> Iterator[np.ndarray]:
 
 
 def _merged(source: Source) -> Iterator[np.ndarray]:
-    registered = with_truth(source)
+    registered = _registered(source)
     upcoming = next(registered, None)
-    merged_repeats = alone = 0
+    counts = []
     for index in range(source.frame_count):
         frame = np.array(source.read(0, index))
         if upcoming and upcoming.index == index:
             # Beyond the region, a moved repeat holds a mirror image and no tissue.
             mean = upcoming.repeats.mean(axis=0)
             frame[upcoming.region] = from_unit(mean[upcoming.region], frame.dtype)
-            merged_repeats += len(upcoming.repeats)
+            counts.append(len(upcoming.repeats))
             upcoming = next(registered, None)
         else:
-            merged_repeats += 1
-            alone += 1
+            counts.append(1)
         yield frame
-    if merged_repeats < source.frame_count * source.repeat_count:
-        print(
-            f"note: {source.path}: {merged_repeats / source.frame_count:.1f} of {source.repeat_count} "
-            f"repeats aligned on average, and {alone} frame(s) are repeat 0 alone. edge-truth says why.",
-            file=sys.stderr,
+    if min(counts) < source.repeat_count:
+        note(
+            f"{source.path}: {np.mean(counts):.1f} of {source.repeat_count} repeats aligned on average, and "
+            f"{counts.count(1)} frame(s) are repeat 0 alone. edge-truth says why."
         )
+
+
+def _registered(source: Source) -> Iterator[TruthFrame]:
+    try:
+        yield from with_truth(source)
+    except NoTruth:
+        raise UserError(
+            f"No repeat of {source.path} aligns with repeat 0, so there is nothing to merge. Check that they "
+            "are separate scans of one place, and their order (repeat_order in the profile)."
+        ) from None

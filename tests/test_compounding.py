@@ -41,10 +41,10 @@ def test_neighbours_average_speckle_away_under_an_unsteady_hand(compound, dtype)
 @pytest.mark.parametrize("pose", [(0, 0, 0), (3, 0, -2), (-21, 0, 13), (5, 4, 0)])
 def test_the_hand_is_followed_to_a_pixel(pose):
     down, tilt, across = pose
-    (first, second), _ = handheld_sweep(2, 0, (260, 460), tremor=0)
-    matrix = np.array([[1, 0, 30 - across], [-2 * tilt / 400, 1, 30 - down + tilt]])
-    moved = cv2.warpAffine(second, matrix, (400, 200), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
-    np.testing.assert_allclose(Look(moved, Look(first[30:230, 30:430], None)).pose, pose, atol=1)
+    (first, second), _ = handheld_sweep(2, 0, (360, 660), tremor=0)
+    matrix = np.array([[1, 0, 30 - across], [-2 * tilt / 600, 1, 30 - down + tilt]])
+    moved = cv2.warpAffine(second, matrix, (600, 300), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    np.testing.assert_allclose(Look(moved, Look(first[30:330, 30:630], None)).pose, pose, atol=1)
 
 
 def test_unrelated_and_blank_frames_leave_no_ghost(compound):

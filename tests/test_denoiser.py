@@ -123,6 +123,7 @@ def test_threads_can_share_one(denoise):
         (np.zeros((15, 64), "u1"), "16 to 4096"),
         (np.zeros((2, 2, 32, 32), "u1"), "depth, A-line"),
         (np.zeros((32, 32), "i8"), "no known scale"),
+        (np.zeros((32, 32), "c8"), "no known scale"),
         (np.full((32, 32), 60.0), "scanner profile"),
         (np.pad([[[np.nan]]], ((1, 0), (5, 20), (7, 20))), "Frame 1 .* NaN at depth 5, A-line 7"),
     ],

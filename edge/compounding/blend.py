@@ -13,7 +13,7 @@ WHOLE = 255  # a pixel's weights add up to this, in the frames' own type, which 
 
 
 def blend(centre: Look, neighbours: Sequence[tuple[Look, float]]) -> np.ndarray:
-    """Like `centre.pixels`. Each neighbour comes with the most that it may weigh, where the centre weighs 1."""
+    """Like `centre.pixels`. Each neighbour comes with the most that it may weigh; the centre weighs 1."""
     pixels = centre.pixels
     aligned = [laid_over(look.pixels, pixels, look.pose - centre.pose) for look, _ in neighbours]
     weights = [likeness(centre, one) * most for one, (_, most) in zip(aligned, neighbours, strict=True)]

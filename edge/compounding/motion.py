@@ -12,19 +12,20 @@ import numpy as np
 CELL = 8  # pixels to a side of one point of a sketch, and of one weight
 Pose = np.ndarray  # in pixels: down at the middle, further down at the last A-line, and across
 MOST_STEPS = 5
-SETTLED_PX = 2  # a step that small leaves an error of a tenth of itself
+SETTLED_PX = 2  # a step leaves an error of a fraction of itself
 
 
 class Sketch:
     """A frame at one point to a cell, with what is needed to follow it."""
 
-    def __init__(self, cells: np.ndarray) -> None:
+    def __init__(self, blocks: np.ndarray) -> None:
+        cells = cv2.GaussianBlur(cv2.pyrDown(blocks), (1, 3), 0)  # or steps overshoot at the skin's surface
         self._cells = cells
         rows, columns = cells.shape
         down = cv2.Sobel(cells, -1, 0, 1, ksize=1)
         across = cv2.Sobel(cells, -1, 1, 0, ksize=1)
-        # Stripes belong to the scanner and do not move with the skin. No slope here knows of them.
-        across -= cv2.reduce(across, 0, cv2.REDUCE_AVG)
+        for slope in (down, across):  # stripes belong to the scanner, and do not move with the skin
+            slope -= cv2.reduce(slope, 0, cv2.REDUCE_AVG)
         self._slopes = np.array([down, down * _lever(columns), across]).reshape(3, -1)
         below = cv2.getOptimalDFTSize(rows) - rows
         beside = cv2.getOptimalDFTSize(columns) - columns
@@ -54,10 +55,11 @@ class Sketch:
         if not (down or tilt or across):
             return self._cells
         rows, columns = self._cells.shape
-        matrix = np.array([[1, 0, across], [2 * tilt / (columns - 1), 1, down - tilt]])
+        inner = self._cells[1:-1, 1:-1]  # the rim was smoothed with its own mirror image
+        matrix = np.array([[1, 0, across - 1], [2 * tilt / (columns - 1), 1, down - tilt - 1]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         moved = earlier._cells.copy()
-        return cv2.warpAffine(self._cells, matrix, (columns, rows), moved, flags, cv2.BORDER_TRANSPARENT)
+        return cv2.warpAffine(inner, matrix, (columns, rows), moved, flags, cv2.BORDER_TRANSPARENT)
 
 
 def laid_over(pixels: np.ndarray, centre: np.ndarray, pose: Pose) -> np.ndarray:

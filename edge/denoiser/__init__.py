@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edge.compounding.windows import Past, Window, centred_windows, checked_count
-from edge.denoiser import scanner
 from edge.denoiser.crew import Crew, Task
 from edge.denoiser.memory import refused_without_memory
-from edge.denoiser.scanner import Volumes
+from edge.denoiser.scanner import Scanner, Volumes
 from edge.denoiser.tiles import TiledEngine
 from edge.engines import open_engine
 from edge.grain import checked_grain
@@ -21,7 +20,7 @@ from edge.models import locate
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, check_frame, check_shape, full_scale
 from firmware_bridge.profile import Profile, load_profile
-from firmware_bridge.scale import check_window
+from firmware_bridge.scale import Clipping
 
 
 class Denoiser:
@@ -46,7 +45,7 @@ class Denoiser:
     ) -> None:
         self._grain = checked_grain(grain)
         self._compound = checked_count(compound)
-        self._profile = profile if isinstance(profile, Profile) else load_profile(profile)
+        declared = profile if isinstance(profile, Profile) else load_profile(profile)
         self.path = locate(engine)
         threads = threads or cv2.getNumberOfCPUs()
         opened = open_engine(self.path, runtime, threads, float_reference)
@@ -57,7 +56,7 @@ class Denoiser:
         on_cpu = self.path.suffix.lower() == ".onnx"  # GPU engines take far less memory, and keep no tiles
         self._crew = Crew(TiledEngine(opened) if on_cpu else opened, self._grain, threads)
         try:
-            check_window(self._profile.window_db if self._profile else None, self.model.window_db)
+            self._scanner = Scanner(declared, self.model.window_db) if declared else None
         except UserError:
             self.close()
             raise
@@ -74,23 +73,25 @@ class Denoiser:
         """Do now the work that the first frame of this size and type would wait for."""
         check_shape(shape)
         kind = np.dtype(dtype)
-        if self._profile:
-            shape = scanner.arranged(np.empty(shape, bool), self._profile).shape
-            kind = self._profile.frame_dtype(kind)
+        if self._scanner:
+            shape = self._scanner.arranged(np.empty(shape, bool)).shape
+            kind = self._scanner.profile.frame_dtype(kind)
         full_scale(kind)
         self._crew.prepare((shape[0], shape[1]), kind)
 
     def __call__(self, frames: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         pixels = np.asarray(frames)
         with refused_without_memory(pixels.shape):
+            if not self._scanner:
+                full_scale(pixels.dtype)
+                return self._denoise(pixels, _checked_out(pixels, out))
+            clipping = Clipping()
+            read = self._scanner.read(pixels, clipping)
+            clipping.check()
             out = _checked_out(pixels, out)
-            if not self._profile:
-                return self._denoise(pixels, out)
-            read = scanner.read_frames(scanner.arranged(pixels, self._profile), self._profile)
-            for volume in scanner.volumes_of(read, self._profile):
+            for volume in self._scanner.volumes_of(read):
                 self._denoise(volume, volume)
-            scanner.write_frames(read, self._profile, scanner.arranged(out, self._profile))
-            return out
+            return self._scanner.write(read, out)
 
     def stream(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Denoise many frames in order, for throughput and in bounded memory. It reads a few ahead."""
@@ -103,11 +104,11 @@ class Denoiser:
         """
         self._crew.check_usable()
         stream = partial(self._stream, at_least=at_least)
-        return scanner.stream_through(stream, volumes, self._profile) if self._profile else stream(volumes)
+        return self._scanner.stream(stream, volumes) if self._scanner else stream(volumes)
 
     def live(self) -> "Live":
         """For one stream of frames that cannot wait for later ones."""
-        return Live(self._crew, self._compound, self._profile)
+        return Live(self._crew, self._compound, self._scanner)
 
     def close(self) -> None:
         self._crew.close()
@@ -160,24 +161,29 @@ class Denoiser:
 class Live:
     """Denoises each frame at once, compounded with those that it was given just before."""
 
-    def __init__(self, crew: Crew, compound: int, profile: Profile | None) -> None:
+    def __init__(self, crew: Crew, compound: int, scanner: Scanner | None) -> None:
         self._crew = crew
         self._past = Past(compound)
-        self._profile = profile
+        self._scanner = scanner
+        self._window_fits = False
 
     def __call__(self, frame: np.ndarray, out: np.ndarray | None = None, volume: object = None) -> np.ndarray:
         """The past is forgotten when the frames' size or type changes, or `volume`, which is any label."""
         pixels = np.asarray(frame)
         with refused_without_memory(pixels.shape):
-            out = _checked_out(pixels, out)
-            if not self._profile:
+            if not self._scanner:
                 check_frame(pixels)
+                out = _checked_out(pixels, out)
                 return self._crew.denoise(self._past.window(pixels, volume), out)
             check_shape(pixels.shape)
-            read = scanner.read_frames(scanner.arranged(pixels, self._profile), self._profile)
+            clipping = Clipping()
+            read = self._scanner.read(pixels, clipping)
+            out = _checked_out(pixels, out)
+            if not self._window_fits:  # once it has, a black frame is a lifted probe
+                clipping.check()
+                self._window_fits = True
             self._crew.denoise(self._past.window(read, volume), read)
-            scanner.write_frames(read, self._profile, scanner.arranged(out, self._profile))
-            return out
+            return self._scanner.write(read, out)
 
     def forget(self) -> None:
         self._past.forget()

@@ -16,6 +16,7 @@ MAX_PIXEL_BYTES = 64 << 20  # in one frame, and in all the frames that one clien
 MAX_MESSAGE_BYTES = 65 << 20  # ZeroMQ hangs up on more; the slack lets a wrong size get a readable answer
 MAX_IN_FLIGHT = 128
 STALE_NS = 20_000_000  # a live frame this old gives way to a newer one
+STALL_NS = 100_000_000  # or this old, while the engine is faster than the probe and so will catch up
 
 # Those after the third mean something only to a server that has a scanner profile.
 PIXEL_TYPES = dict(enumerate(map(np.dtype, ("u1", "<u2", "<f4", "i1", "<i2", "<i4", "<c8")), start=1))
@@ -29,7 +30,7 @@ class Flag(IntFlag):
     SIMULATED = 4
     REPLAYED = 8
     PROFILED = 16  # a scanner profile has been applied, and must not be again
-    DESCRIBE = 32  # not a frame: asks the server to describe itself
+    DESCRIBE = 32  # not a frame: asks the server to describe itself, and to prepare for the size given
 
 
 ALL_FLAGS = sum(Flag)

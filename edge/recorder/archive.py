@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,26 @@ import numpy as np
 from edge.recorder.segment import DRAFT_SUFFIX, Segment
 from firmware_bridge.readers.recordings import Kind
 
+MAX_OPEN = 4  # segments, so that a probe may alternate between kinds of frame
 MAX_UNSEALED = 8
+IDLE_S = 2.0  # after this long without frames a segment is sealed
 ABANDONED_S = 60
+
+
+@dataclass(eq=False)
+class Acquisition:
+    kind: Kind
+    folder: Path | None = None  # made with its first frame
+    frames: int = 0
+    segments: int = 0
+    written_at: float = 0.0
 
 
 class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.acquisition: Path | None = None
-        self._kind: Kind | None = None
-        self._segment: Segment | None = None
-        self._segment_count = 0
+        self._open: dict[Acquisition, Segment] = {}
+        self._highest = 0  # a snapshot may bear the number of a folder that has since been moved
         self._sealer = ThreadPoolExecutor(1)
         self._unsealed: deque[Future] = deque()
         for draft in folder.glob(f"[0-9]*/.[0-9]*-[0-9]*{DRAFT_SUFFIX}"):  # left by a killed recorder
@@ -31,31 +41,36 @@ class Archive:
                 if time.time() - draft.stat().st_mtime > ABANDONED_S:
                     draft.unlink()
 
-    def write(self, kind: Kind, raw: np.ndarray, clean: np.ndarray | None, header: np.ndarray) -> None:
-        if kind != self._kind:
-            self.end_acquisition()
-            self._kind = kind
-        if not self._segment:
-            if not (self.acquisition and self.acquisition.is_dir()):
-                self.acquisition, self._segment_count = self._new_acquisition(), 0
-            path = self.acquisition / f"{self.acquisition.name}-{self._segment_count + 1:05}.h5"
-            self._segment = Segment.largest(path, kind)
-            self._segment_count += 1
-        self._segment.append(raw, clean, header)
-        if self._segment.count == self._segment.capacity:
-            self.end_segment()
+    @property
+    def sealed(self) -> bool:
+        return not (self._open or self._unsealed)
 
-    def end_segment(self) -> None:
-        if self._segment:
-            self._unsealed.append(self._sealer.submit(self._segment.seal))
-            self._segment = None
+    def write(
+        self, acquisition: Acquisition, raw: np.ndarray, clean: np.ndarray | None, header: np.ndarray
+    ) -> None:
+        segment = self._open.get(acquisition) or self._new_segment(acquisition)
+        segment.append(raw, clean, header)
+        acquisition.frames += 1
+        acquisition.written_at = time.monotonic()
+        if segment.count == segment.capacity:
+            self._seal(acquisition)
 
-    def end_acquisition(self) -> None:
-        self.end_segment()
-        self.acquisition = None
+    def seal_idle(self, idle_s: float = IDLE_S) -> None:
+        for acquisition in list(self._open):
+            if time.monotonic() - acquisition.written_at >= idle_s:
+                self._seal(acquisition)
+
+    def drop_vanished(self) -> int:
+        """How many frames went with a folder that was removed while it was being written."""
+        frames = 0
+        for acquisition, segment in list(self._open.items()):
+            if not segment.path.parent.is_dir():
+                frames += acquisition.frames
+                self._seal(acquisition)
+        return frames
 
     def close(self) -> None:
-        self.end_segment()
+        self.seal_idle(0)
         self._sealer.shutdown()
 
     def check(self) -> None:
@@ -65,13 +80,28 @@ class Archive:
 
     def free_bytes(self) -> int:
         disk = os.statvfs(self.folder)
-        return disk.f_bavail * disk.f_frsize + (self._segment.free_bytes if self._segment else 0)
+        return disk.f_bavail * disk.f_frsize + sum(segment.free_bytes for segment in self._open.values())
 
-    def _new_acquisition(self) -> Path:
+    def _seal(self, acquisition: Acquisition) -> None:
+        self._unsealed.append(self._sealer.submit(self._open.pop(acquisition).seal))
+
+    def _new_segment(self, acquisition: Acquisition) -> Segment:
+        if len(self._open) == MAX_OPEN:
+            self._seal(min(self._open, key=lambda other: other.written_at))
+        if not (acquisition.folder and acquisition.folder.is_dir()):
+            acquisition.folder = self._new_folder()
+            acquisition.frames = acquisition.segments = 0
+        path = acquisition.folder / f"{acquisition.folder.name}-{acquisition.segments + 1:05}.h5"
+        self._open[acquisition] = Segment.largest(path, acquisition.kind)
+        acquisition.segments += 1
+        return self._open[acquisition]
+
+    def _new_folder(self) -> Path:
         taken = [int(path.name) for path in self.folder.iterdir() if path.name.isdecimal()]
-        numbers = itertools.count(max(taken, default=0) + 1)
+        numbers = itertools.count(max([*taken, self._highest]) + 1)
         while True:
-            path = self.folder / f"{next(numbers):04}"
+            self._highest = next(numbers)
+            path = self.folder / f"{self._highest:04}"
             with contextlib.suppress(FileExistsError):  # another recorder got there first
                 path.mkdir(0o700)
                 return path

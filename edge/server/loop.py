@@ -1,171 +1,152 @@
 """The frame loop: receive, denoise, reply. It waits for nothing but frames."""
 
 import json
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from statistics import median_low
 from threading import Event
 from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
-import zmq
 
 from edge.denoiser import Denoiser
 from edge.engines import EngineFault
-from edge.server.backlog import LIVE, Backlog, Streams, Waiting
+from edge.server.backlog import LIVE, Waiting
+from edge.server.compounding import TEST, StreamDenoiser
 from edge.server.counters import Counters
 from edge.server.follower import Follower
-from edge.server.gate import MAX_CLIENTS, Gate
+from edge.server.gate import Gate
+from edge.server.intake import Intake
 from edge.server.outbox import Outbox
+from edge.server.scaling import PROFILED, Scaling
+from edge.server.troubles import Troubles
 from edge.taps import Taps
 from firmware_bridge import wire
 from firmware_bridge.errors import UserError
-from firmware_bridge.frames import check_frame
+from firmware_bridge.frames import check_frame, check_shape
 from firmware_bridge.profile import Profile
-from firmware_bridge.scale import Clipping
-from firmware_bridge.wire import Flag, Header, Status
+from firmware_bridge.wire import Header, Status
 
-TICK_MS = 100
+WAIT_MS = 50
+TICK_NS = 200_000_000
 MIN_DRAIN_NS = 1_000_000
-TEST, PROFILED, DESCRIBE = int(Flag.TEST), int(Flag.PROFILED), int(Flag.DESCRIBE)
 TOO_MANY = f"Keep at most {wire.MAX_IN_FLIGHT} frames, and {wire.MAX_PIXEL_BYTES} bytes of them, in flight."
+NO_MEMORY = "The server has no memory for a frame of this size. Crop it."
 
 
 class FrameLoop:
     def __init__(self, gate: Gate, denoiser: Denoiser, taps: Taps, profile: Profile | None = None) -> None:
-        self._gate, self._socket, self._outbox = gate, gate.socket, Outbox(gate.socket)
-        self._denoiser, self._taps, self._profile = denoiser, taps, profile
-        self._streams, self._follower = Streams(), Follower(gate.connections)
-        self._backlogs: dict[bytes, Backlog] = {}
+        self._gate = gate
+        self._denoiser = denoiser
+        self._taps = taps
+        self._scaling = Scaling(profile) if profile else None
+        self._denoise = StreamDenoiser(denoiser)
+        self._intake = Intake(gate.socket, self._refuse, self._describe, self._shed)
+        self._outbox = Outbox(gate.socket)
         self._reply = wire.FrameMessage()
-        self._all, self._followed = Counters(), Counters()
-        self._received = self._undelivered = self._unfollowed = 0
+        self._follower = Follower(gate.connections)
+        self._all = Counters()
+        self._followed = Counters()
+        self._troubles = Troubles()
+        self._undelivered = 0
+        self._unfollowed = 0
         self._last_refusal = ""
-        self._socket.rcvtimeo = TICK_MS
+        gate.socket.rcvtimeo = WAIT_MS
 
     def run(self, stop: Event, tick: Callable[[dict[str, Any]], None]) -> None:
         """Serves until `stop`, and gives `tick` the counters several times a second."""
-        tick_ns = work_ns = 0
+        intake = self._intake
+        rounds_ns = deque([0], maxlen=15)  # what the last few took, of those that had frames
+        tick_ns = listened_ns = perf_counter_ns()
         while not stop.is_set():
-            self._gather(max(MIN_DRAIN_NS, work_ns // 2))
+            intake.gather(max(MIN_DRAIN_NS, rounds_ns[-1] // 2))
             start_ns = perf_counter_ns()
-            for peer, backlog in list(self._backlogs.items()):  # one frame each, so a flood starves nobody
-                self._shed(backlog)
-                self._serve(backlog.take())
-                if not backlog.frames:
-                    del self._backlogs[peer]
+            self._follower.listened(start_ns - listened_ns)
+            listened_ns = start_ns
+            self._taps.exchange()
+            peers = list(intake.backlogs)
+            for peer in peers:  # one frame each, so a flood starves nobody
+                self._serve(intake.take(peer))
             now_ns = perf_counter_ns()
-            work_ns = now_ns - start_ns
+            if peers:
+                rounds_ns.append(now_ns - start_ns)
             if now_ns >= tick_ns:
-                tick_ns = now_ns + TICK_MS * 1_000_000
-                self._taps.publish({**self._followed.snapshot(now_ns), "unfollowed": self._unfollowed})
+                tick_ns = now_ns + TICK_NS
+                intake.work_ns = median_low(rounds_ns)  # which a stall does not move
+                if self._taps.url:
+                    self._taps.publish({**self._followed.snapshot(now_ns), **self._troubles.current(now_ns)})
                 tick(self.counters())
+        self._record_unanswered()
 
     def counters(self) -> dict[str, Any]:
-        cut = self._profile.clipping if self._profile else Clipping()
         return {
-            "received": self._received,
+            "received": self._intake.received,
             **self._all.snapshot(perf_counter_ns()),
-            "waiting": sum(len(backlog.frames) for backlog in self._backlogs.values()),
+            "waiting": sum(len(backlog.frames) for backlog in self._intake.backlogs.values()),
             "undelivered": self._undelivered,
             "unfollowed": self._unfollowed,
             "clients": len(self._gate.connections),
             "rejected": self._gate.rejected,
-            "clipped_percent": 100 * (cut.below + cut.above) // max(cut.total, 1),
+            "clipped_percent": self._scaling.clipped_percent if self._scaling else 0,
             "last_refusal": self._last_refusal,
             "last_rejection": self._gate.last_rejection,
             **self._taps.report(),
         }
-
-    def _gather(self, budget_ns: int) -> None:
-        """Takes in what has arrived, which alone tells whether a live frame has a newer one behind it."""
-        newest = None
-        if not self._backlogs:
-            try:
-                newest = self._receive()
-            except zmq.Again:
-                return
-            if newest and not newest.header.flags & LIVE:
-                return
-        end_ns = perf_counter_ns() + budget_ns
-        while (now_ns := perf_counter_ns()) < end_ns and len(self._backlogs) <= MAX_CLIENTS:
-            # Behind a stale frame, newer ones may still be on their way up from the kernel's buffers.
-            if not self._socket.poll(1 if newest and newest.is_stale(now_ns) else 0):
-                return
-            newest = self._receive()
-
-    def _receive(self) -> Waiting | None:
-        peer, message = self._socket.recv(), self._socket.recv(copy=False)
-        header, parts, part = Header(), 1, message
-        while part.more:
-            parts, part = parts + 1, self._socket.recv(copy=False)
-        try:
-            if parts == 1 or len(message) >= wire.HEADER_BYTES:
-                header = wire.read_header(message.buffer)
-            if parts > 1:
-                raise UserError(f"Send header and pixels as one part, from a DEALER socket, not as {parts}.")
-        except UserError as error:
-            self._received += 1
-            self._refuse(peer, header, str(error))
-            return None
-        if header.flags & DESCRIBE and len(message) == wire.HEADER_BYTES:
-            self._send(peer, header._replace(status=Status.OK).pack() + self._description())
-            return None
-        self._received += 1
-        frame = self._streams.arrive(peer, header, message, perf_counter_ns())
-        backlog = self._backlogs.get(peer) or self._backlogs.setdefault(peer, Backlog())
-        backlog.add(frame)
-        self._shed(backlog)
-        return frame
-
-    def _shed(self, backlog: Backlog) -> None:
-        while backlog.must_shed(perf_counter_ns()):
-            frame = backlog.take()
-            try:
-                header, _, raw = self._decode(frame)
-                check_frame(raw)
-            except UserError as error:
-                self._refuse(frame.peer, frame.header, str(error))
-                continue
-            if header.flags & LIVE:
-                self._send(frame.peer, frame.header._replace(status=Status.DROPPED).pack())
-            else:
-                self._send(frame.peer, frame.header._replace(status=Status.BUSY).pack() + TOO_MANY.encode())
-            self._account("dropped" if header.flags & LIVE else "busy", frame, header, raw, None)
 
     def _serve(self, frame: Waiting) -> None:
         start_ns = perf_counter_ns()
         try:
             header, pixels, raw = self._decode(frame)
             dtype = pixels.dtype if raw is pixels else pixels.real.dtype  # a field comes back as amplitude
-            reply = self._reply.pixels(pixels.shape, dtype, header.order)
-            if self._profile and raw is not pixels:
-                clean = self._denoiser(raw, out=np.empty_like(raw))
-                reply[...] = self._profile.restore(clean, dtype)
+            reply = self._reply.pixels(pixels.shape, dtype, header.order)  # overwritten by the next frame
+            if self._scaling and raw is not pixels:
+                clean = self._denoise(frame, raw, np.empty_like(raw), self._taps.exam)
+                reply[...] = self._scaling.profile.restore(clean, dtype)
             else:
-                clean = self._denoiser(raw, out=reply)  # overwritten by the next frame; the taps copy it
-        except UserError as error:
-            return self._refuse(frame.peer, frame.header, str(error))
-        except MemoryError:
-            return self._refuse(frame.peer, frame.header, "The server has no memory for this size. Crop it.")
+                clean = self._denoise(frame, raw, reply, self._taps.exam)
+            server_us = min((perf_counter_ns() - start_ns) // 1000, 2**32 - 1)
+            answer = frame.header._replace(
+                status=Status.OK, pixel_type=wire.PIXEL_CODES[dtype], server_us=server_us
+            )
+            self._send(frame.peer, self._reply.finish(answer))
+        except (UserError, MemoryError) as error:
+            self._refuse(frame.peer, frame.header, _reason(error))
         except EngineFault as error:
             self._refuse(frame.peer, frame.header, f"The engine failed, and the server is ending: {error}")
             raise
-        server_us = min((perf_counter_ns() - start_ns) // 1000, 2**32 - 1)
-        answer = frame.header._replace(
-            status=Status.OK, pixel_type=wire.PIXEL_CODES[dtype], server_us=server_us
-        )
-        self._send(frame.peer, self._reply.finish(answer))
-        self._account("denoised", frame, header, raw, clean)
+        else:
+            self._account("denoised", frame, header, raw, clean)
+
+    def _shed(self, frame: Waiting) -> None:
+        try:
+            header, _, raw = self._decode(frame)
+            check_frame(raw)
+        except (UserError, MemoryError) as error:
+            return self._refuse(frame.peer, frame.header, _reason(error))
+        if header.flags & LIVE:
+            self._send(frame.peer, frame.header._replace(status=Status.DROPPED).pack())
+        else:
+            self._send(frame.peer, frame.header._replace(status=Status.BUSY).pack() + TOO_MANY.encode())
+        self._account("dropped" if header.flags & LIVE else "busy", frame, header, raw, None)
+
+    def _record_unanswered(self) -> None:
+        for backlog in self._intake.backlogs.values():
+            for frame in backlog.frames:
+                with suppress(UserError, MemoryError):
+                    header, _, raw = self._decode(frame)
+                    check_frame(raw)
+                    if not header.flags & TEST and self._follower.follows(frame, through_silence=True):
+                        self._taps.offer(header, raw, None, self._follower.sender, header is not frame.header)
 
     def _decode(self, frame: Waiting) -> tuple[Header, np.ndarray, np.ndarray]:
-        """The header as the taps see it, the pixels as sent, and the frame that they stand for."""
-        header, profile = frame.header, self._profile
-        pixels = wire.read_pixels(header, frame.message.buffer)
-        if profile is None or header.flags & PROFILED:
-            return header, pixels, pixels
-        depth_um, aline_um = header.pixel_um or profile.pixel_um or (0.0, 0.0)
-        header = header._replace(flags=header.flags | PROFILED, depth_um=depth_um, aline_um=aline_um)
-        return header, pixels, profile.apply(pixels)
+        """The header (a new one if our profile applies), the pixels as sent, and the frame that they mean."""
+        pixels = wire.read_pixels(frame.header, frame.message.buffer)
+        if self._scaling is None or frame.header.flags & PROFILED:
+            return frame.header, pixels, pixels
+        header, raw = self._scaling.apply(frame.header, pixels)
+        return header, pixels, raw
 
     def _account(
         self, fate: str, frame: Waiting, header: Header, raw: np.ndarray, clean: np.ndarray | None
@@ -175,25 +156,41 @@ class FrameLoop:
         self._all.add(fate, now_ns, age_ns, frame.missing)
         if header.flags & TEST:
             return
-        if self._follower.follows(frame, now_ns):
+        if self._follower.follows(frame, self._taps.holds_sender):
             self._followed.add(fate, now_ns, age_ns, frame.missing)
-            self._taps.offer(header, raw, clean, age_ns / 1e9)
+            self._troubles.followed(fate, now_ns)
+            self._taps.offer(header, raw, clean, self._follower.sender, header is not frame.header, age_ns)
         else:
             self._unfollowed += 1
+            self._troubles.unfollowed(now_ns)
 
     def _refuse(self, peer: bytes, header: Header, reason: str) -> None:
         self._send(peer, header._replace(status=Status.REFUSED).pack() + reason.encode())
         self._all.add("refused", perf_counter_ns())
         self._last_refusal = reason
+        if not header.flags & TEST:
+            self._troubles.refused(reason, perf_counter_ns())
+
+    def _describe(self, peer: bytes, header: Header) -> None:
+        denoiser = self._denoiser
+        with suppress(UserError, MemoryError):  # a size that is absent or bad is refused with its first frame
+            check_shape((header.depth, header.alines))
+            dtype = wire.PIXEL_TYPES[header.pixel_type if header.pixel_type in (2, 3) else 1]
+            denoiser(np.zeros((header.depth, header.alines), dtype))
+        description = {
+            "model": vars(denoiser.model),
+            "engine": denoiser.engine_name,
+            "device": denoiser.device,
+            "frame_shapes": denoiser.frame_shapes,
+            "grain": denoiser.grain,
+            "compound": denoiser.compound,
+            "counters": self.counters(),
+        }
+        self._send(peer, header._replace(status=Status.OK).pack() + json.dumps(description).encode())
 
     def _send(self, peer: bytes, message: bytes | memoryview) -> None:
         self._undelivered += not self._outbox.send(peer, message)
 
-    def _description(self) -> bytes:
-        denoiser = self._denoiser
-        engine = {
-            "engine": denoiser.engine_name,
-            "device": denoiser.device,
-            "frame_shapes": denoiser.frame_shapes,
-        }
-        return json.dumps({"model": vars(denoiser.model), **engine, "counters": self.counters()}).encode()
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else NO_MEMORY

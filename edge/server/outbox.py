@@ -14,12 +14,13 @@ class Outbox:
         self._large: list[tuple[bytes, int, zmq.MessageTracker]] = []  # those still queued
 
     def send(self, peer: bytes, message: bytes | memoryview) -> bool:
-        """Sends a copy, unless the client has gone or is not reading."""
+        """Sends a copy, unless the client has gone or is not reading. `MemoryError` leaves nothing sent."""
         large = len(message) > LARGE_BYTES
         if large:
             self._large = [queued for queued in self._large if not queued[2].done]
             if sum(size for owner, size, _ in self._large if owner == peer) > 2 * wire.MAX_PIXEL_BYTES:
                 return False
+            message = bytes(message)
         try:
             self._socket.send(peer, MORE)
         except zmq.ZMQError as error:
@@ -27,9 +28,7 @@ class Outbox:
                 raise
             return False
         if large:
-            self._large.append(
-                (peer, len(message), self._socket.send(bytes(message), copy=False, track=True))
-            )
+            self._large.append((peer, len(message), self._socket.send(message, copy=False, track=True)))
         else:
             self._socket.send(message)
         return True

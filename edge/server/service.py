@@ -1,9 +1,13 @@
 """A server's life: start-up, serving, and a clean end."""
 
+import gc
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Timer
 from typing import Any
+
+import numpy as np
 
 from edge.denoiser import Denoiser
 from edge.server import systemd
@@ -11,68 +15,111 @@ from edge.server.gate import Gate
 from edge.server.loop import FrameLoop
 from edge.server.status import StatusLine
 from edge.taps import Taps
-from edge.timing import noise_frame, time_denoiser, usual_shape
+from edge.taps.lent import ServerFacts
+from edge.timing import noise_frame, time_calls, usual_shape
 from firmware_bridge.console import end_on_signal
-from firmware_bridge.frames import PROBE_FPS
-from firmware_bridge.profile import Profile, check_window
-from firmware_bridge.source import ScanInfo
+from firmware_bridge.frames import PROBE_FPS, Shape
+from firmware_bridge.profile import Profile
+from firmware_bridge.scale import check_window, suggesting_window
 
 TIMING_S = 0.15
+FAST_VARIANT = "c32-fast"
 
 
-def serve(
-    gate: Gate,
-    denoiser: Denoiser,
-    profile: Profile | None = None,
-    view: int | None = None,
-    record: Path | None = None,
-    counters_file: Path | None = None,
-    demo: bool = False,
-    seconds: float | None = None,
-) -> None:
-    """Serves until Ctrl-C, SIGTERM or the end of `seconds`."""
-    info = ScanInfo(window_db=profile.window_db, pixel_um=profile.pixel_um) if profile else ScanInfo()
-    check_window(info.window_db, denoiser.model.window_db)
-    engine = f"{denoiser.engine_name} on {denoiser.device}"
-    shape, stop, probe = usual_shape(denoiser.frame_shapes), Event(), None
-    frame_ms = time_denoiser(denoiser, noise_frame(shape), TIMING_S).p50_ms
+@dataclass(frozen=True)
+class Duties:
+    """What a server does beside answering frames."""
+
+    view: int | None = None
+    record: Path | None = None
+    subject: str = ""
+    site: str = ""
+    counters_file: Path | None = None
+    demo: bool = False
+    seconds: float | None = None
+
+
+def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Duties) -> None:
+    """Serves until Ctrl-C, SIGTERM or the end of its `seconds`."""
+    window_db = profile.window_db if profile else None
+    check_window(window_db, denoiser.model.window_db)
+    shape = usual_shape(denoiser.frame_shapes)
+    frame_ms = _time_frame(denoiser, shape)
+    keeps_up = frame_ms <= 1000 / PROBE_FPS
+    facts = ServerFacts(
+        denoiser.model.id,
+        f"{denoiser.engine_name} on {denoiser.device}",
+        denoiser.grain,
+        denoiser.compound,
+        denoiser.model.signal_range,
+        window_db,
+        _faster_engine(denoiser),
+    )
+    stop = Event()
+    probe = None
     with ExitStack() as stack:
-        taps = stack.enter_context(Taps(view, record, denoiser.model, engine, info))
+        stack.enter_context(suggesting_window(denoiser.model.window_db))
+        taps = stack.enter_context(Taps(facts, duties.view, duties.record, duties.subject, duties.site))
         loop = FrameLoop(gate, denoiser, taps, profile)
-        status = StatusLine(loop.counters(), counters_file)
+        status = StatusLine(loop.counters(), duties.counters_file, facts.advice)
         stack.callback(lambda: status.close(loop.counters()))
-        if demo:
+        if duties.demo:
             from edge.server.demo import DemoProbe
 
-            probe = DemoProbe(gate.address, shape, frame_ms, seconds, when_done=stop.set)
-        ending = probe.ending if probe else stop  # the probe goes first, so that its last frames are answered
-        end_on_signal(ending)
+            probe = DemoProbe(gate.address, shape, frame_ms, duties.seconds, when_done=stop.set)
+        end_on_signal(
+            probe.ending if probe else stop
+        )
+        verdict = "keeps up" if keeps_up else "does NOT keep up"
         size = "{}x{}".format(*shape)
-        verdict = "keeps up" if frame_ms <= 1000 / PROBE_FPS else "does NOT keep up"
-        facts = {
+        compounding = f", {denoiser.compound} frames compounded" if denoiser.compound > 1 else ""
+        lines = {
             "model": denoiser.model.id,
+            "picture": f"grain {denoiser.grain:.2f}{compounding}",
             "engine": denoiser.engine_name,
             "device": denoiser.device,
             "speed": f"{frame_ms:.2f} ms a {size} frame: {verdict} with {PROBE_FPS} frames a second",
+            "advice": not keeps_up and facts.advice,
             "viewer": taps.url,
-            "record": record,
+            "record": duties.record
+            and f"{duties.record}{', once started in the viewer' if taps.url else ''}",
             "demo": probe and f"a simulated probe at {probe.fps:.0f} frames a second",
             "address": gate.address,
         }
-        print("\n".join(f"{name:8}{fact}" for name, fact in facts.items() if fact), flush=True)
+        gc.freeze()  # or each full collection would walk all that the libraries imported, for tens of ms
+        print("\n".join(f"{name:8}{line}" for name, line in lines.items() if line), flush=True)
         systemd.notify("READY=1")
         if probe:
             probe.start()
-        elif seconds:
-            timer = Timer(seconds, stop.set)
+        elif duties.seconds:
+            timer = Timer(duties.seconds, stop.set)
             timer.start()
             stack.callback(timer.cancel)
 
         def tick(counters: dict[str, Any]) -> None:
-            status.counters, status.tail = counters, taps.status()
+            status.counters = counters
+            status.tail = taps.status()
             systemd.notify("WATCHDOG=1")
 
         loop.run(stop, tick)
         systemd.notify("STOPPING=1")
     if probe:
         print(probe.report())
+
+
+def _time_frame(denoiser: Denoiser, shape: Shape) -> float:
+    """In milliseconds, as frames will be served: with compounding, where it is on."""
+    frame = noise_frame(shape)
+    clean = np.empty_like(frame)
+    live = denoiser.live()
+    for _ in range(denoiser.compound):
+        live(frame, clean)
+    return time_calls(lambda: live(frame, clean), TIMING_S).p50_ms
+
+
+def _faster_engine(denoiser: Denoiser) -> str:
+    if denoiser.model.variant == FAST_VARIANT:
+        return ""
+    if denoiser.path.suffix.lower() == ".onnx":
+        return "For the probe's full rate, start edge-run with --engine shipped-fast, a lighter model."
+    return "For the probe's full rate, build an engine from shipped-fast, a lighter model."

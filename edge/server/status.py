@@ -5,24 +5,35 @@ import re
 import shutil
 import sys
 import threading
+from collections import deque
 from contextlib import suppress
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
-from firmware_bridge.output import atomic_output
+from firmware_bridge.console import unfiltered
+from firmware_bridge.errors import UserError
+from firmware_bridge.output import checked_output, json_kind
 
 LOG_EVERY_S = 10
 SILENT_S = 1
 TROUBLES = ("missing", "refused", "busy", "undelivered", "unfollowed", "rejected")
+COUNTERS = json_kind("file of counters", "received", "denoised", "dropped")
+TOO_MANY_DROPPED = 0.02
 
 
 class StatusLine:
-    def __init__(self, counters: dict[str, Any], file: Path | None) -> None:
-        self.counters, self.tail = counters, ""  # the frame loop replaces these
-        self._file, self._terminal, self._done = file, sys.stdout.isatty(), threading.Event()
+    def __init__(self, counters: dict[str, Any], file: Path | None, advice: str) -> None:
+        """`advice` is given once, when live frames are being dropped."""
+        self.counters = counters  # the frame loop replaces this and the next
+        self.tail = ""
+        self._file = file
+        self._advice = advice
+        self._terminal = sys.stdout.isatty()
+        self._done = threading.Event()
+        self._recent = deque([counters], maxlen=4)  # a second apart
         self._said: dict[str, object] = {}
-        self._save()
+        self._save(replace=True)  # the command has checked what is there now
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -34,17 +45,29 @@ class StatusLine:
     def _run(self) -> None:
         for second in count():
             done = self._done.wait(1)
-            with suppress(OSError):
+            with suppress(OSError, UserError):  # another program's file may have taken its place
                 self._save()
             with suppress(OSError):
+                self._advise(self.counters)
                 self._show(self.counters, second, done)
             if done:
                 return
 
-    def _save(self) -> None:
+    def _save(self, replace: bool = False) -> None:
         if self._file:
-            with atomic_output(self._file) as draft:
+            with checked_output(self._file, COUNTERS, replace=replace) as draft:
                 draft.write_text(json.dumps(self.counters) + "\n")
+
+    def _advise(self, counters: dict[str, Any]) -> None:
+        """One stall is no reason: frames must have been dropped in each of the last seconds."""
+        self._recent.append(counters)
+        dropping = [
+            now["dropped"] - then["dropped"] > TOO_MANY_DROPPED * (now["received"] - then["received"])
+            for then, now in pairwise(self._recent)
+        ]
+        if self._advice and sum(dropping) == 3:
+            self._print(f"This engine is dropping live frames. {self._advice}")
+            self._advice = ""
 
     def _show(self, counters: dict[str, Any], second: int, done: bool) -> None:
         for name in ("last_refusal", "last_rejection"):
@@ -80,4 +103,6 @@ class StatusLine:
         return said != value
 
     def _print(self, text: str, end: str = "\n") -> None:
-        print("\r\033[K" * self._terminal + text, end=end, flush=True)
+        erase = "\r\033[K" if self._terminal else ""
+        unfiltered(sys.stdout).write(erase)
+        print(text, end=end, flush=True)

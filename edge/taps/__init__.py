@@ -7,59 +7,99 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.graph.metadata import ModelInfo
-from edge.taps.channel import Message
+from edge.taps.channel import Message, encode
+from edge.taps.lent import Exam, Lent, ServerFacts
 from edge.taps.recorder import RecorderTap
+from edge.taps.slots import Slots
 from edge.taps.viewer import ViewerTap
-from firmware_bridge.source import ScanInfo
 from firmware_bridge.wire import Header
+
+EXCHANGE_S = 0.02
 
 
 class Taps:
     """Only `close` ever waits."""
 
     def __init__(
-        self, view: int | None, record: Path | None, model: ModelInfo, engine: str, info: ScanInfo
+        self,
+        facts: ServerFacts,
+        view: int | None = None,
+        record: Path | None = None,
+        subject: str = "",
+        site: str = "",
     ) -> None:
-        facts: Message = {"model_id": model.id, "engine": engine, "signal_range": model.signal_range}
-        facts["info"] = asdict(info)
+        self.exam: Exam | None = None  # which frames belong to now
+        self.holds_sender = False
         self._viewer: ViewerTap | None = None
         self._recorder: RecorderTap | None = None
+        self._exchange_at = 0.0
+        headless = Exam(subject, site) if view is None else None
         with ExitStack() as stack:
+            if view is not None or record is not None:
+                self._slots = Slots()
+                stack.callback(self._slots.close)
             if view is not None:
-                self._viewer = ViewerTap(view, facts)
+                self._viewer = ViewerTap(view, self._slots, facts, record)
                 stack.callback(self._viewer.close)
             if record is not None:
-                self._recorder = RecorderTap(record, facts)
+                self._recorder = RecorderTap(record, self._slots, facts, headless)
                 stack.callback(self._recorder.close)
+                self._follow_recorder(self._recorder)
             self.close = stack.pop_all().close
         self.url = self._viewer and self._viewer.url
-        self._previous: Header | None = None
 
-    def offer(self, header: Header, raw: np.ndarray, clean: np.ndarray | None, age_s: float = 0.0) -> None:
+    def offer(
+        self,
+        header: Header,
+        raw: np.ndarray,
+        clean: np.ndarray | None,
+        sender: int = 0,
+        scaled_here: bool = False,
+        age_ns: int = 0,
+    ) -> None:
         """Copy a frame for showing and recording. `clean` is None for one that live mode skipped."""
-        if not (self._viewer or self._recorder):
-            return
-        previous, self._previous = self._previous or header, header
-        gap = max(0, header.sequence - previous.sequence - 1) if header.stream == previous.stream else 0
-        frame = {
-            "header": header,
-            "denoised": clean is not None,
-            "offered_at": time.monotonic(),
-            "age_s": age_s,
-            "recorded_ns": time.time_ns(),
-        }
-        self._exchange()
-        if self._recorder:
-            self._recorder.offer(frame, raw, clean, gap)
-        if self._viewer and clean is not None:
-            self._viewer.link.lend(frame, raw, clean)
+        recorder = self._recorder
+        if recorder:
+            admitted = recorder.admits(header, sender)
+            self._follow_recorder(recorder)
+            recorder = recorder if admitted else None
+        size = 2 * raw.nbytes
+        viewer = self._viewer if self._viewer and clean is not None and self._viewer.has_room(size) else None
+        slot = self._slots.take(size) if viewer or recorder else None
+        if slot is None:
+            return recorder.count(lent=False) if recorder else None
+        layout = raw.shape, raw.dtype.str, raw.flags.f_contiguous
+        times = age_ns, time.time_ns(), time.monotonic()
+        frame = Lent(header, slot, *layout, clean is not None, sender, scaled_here, *times)
+        pair = frame.pixels(self._slots.memory)
+        pair[0] = raw
+        if clean is not None:
+            pair[1] = clean
+        message = encode({"frame": frame})
+        if recorder:
+            recorder.count(recorder.link.lend(slot, message))
+        if viewer:
+            viewer.link.lend(slot, message)
+        self._slots.release(slot)
 
-    def publish(self, counters: Message) -> None:
-        """Call this several times a second, with frames or without."""
-        self._exchange()
+    def exchange(self) -> None:
+        """Call this between frames, and with none too: each of the page's orders falls between two."""
+        now = time.monotonic()
+        if now < self._exchange_at:
+            return
+        self._exchange_at = now + EXCHANGE_S
+        orders = self._viewer.link.receive() if self._viewer else []
+        if self._recorder:
+            self._recorder.listen()
+            for order in orders:
+                self._recorder.obey(order)
+                self._follow_recorder(self._recorder)
+
+    def publish(self, stream: Message) -> None:
+        """Tell the viewer how the followed stream and the recorder are doing."""
         if self._viewer and not self._viewer.link.outbox:
-            self._viewer.link.send({"status": {"counters": counters, **self.report()}})
+            recorder = self._recorder and self._recorder.page_report()
+            self._viewer.link.send({"stream": stream, "recorder": recorder})
 
     def report(self) -> Message:
         return {
@@ -73,11 +113,13 @@ class Taps:
             parts.append("VIEWER DEAD")
         return "  ".join(parts)
 
-    def _exchange(self) -> None:
-        # The page's orders pass through here, so that each falls between the right two frames.
-        orders = self._viewer.link.receive() if self._viewer else []
-        if self._recorder:
-            self._recorder.exchange(orders)
+    def _follow_recorder(self, recorder: RecorderTap) -> None:
+        self.holds_sender = recorder.holds_sender
+        if recorder.running is not self.exam:
+            self.exam = recorder.running
+            if self._viewer:
+                exam = self.exam and asdict(self.exam)
+                self._viewer.link.send({"exam": exam, "recorder": recorder.page_report()})
 
     def __enter__(self) -> "Taps":
         return self

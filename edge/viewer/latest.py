@@ -7,7 +7,8 @@ import time
 import numpy as np
 
 from edge.measures.signal import signal_levels
-from edge.taps.channel import Borrower, Message, describe
+from edge.taps.channel import Borrower, Message
+from edge.taps.lent import Lent
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.wire import Flag
 
@@ -28,16 +29,24 @@ class Latest:
         frames = []
         for message in self._link.receive():
             if "frame" in message:
-                frames.append(message["frame"])
-            else:
-                self._status, self._status_at = message["status"], time.monotonic()
+                frames.append(Lent.from_json(message["frame"]))
+            elif "stream" in message:
+                recorder = message["recorder"] and {
+                    **message["recorder"],
+                    "label": message["recorder"]["exam"],
+                }
+                self._status = {"counters": message["stream"], "recorder": recorder}
+                self._status_at = time.monotonic()
         if frames:
-            self._frame, self._picture = {**frames[-1], "pair": self._link.pixels(frames[-1]).copy("K")}, None
+            self._frame, self._picture = (
+                {**frames[-1]._asdict(), "pair": frames[-1].pixels(self._link.memory).copy("K")},
+                None,
+            )
             self._link.give_back(frames)
 
     def news(self, shown: str) -> bytes:
         """A line of JSON; then, unless the page has them, the raw and denoised pictures as grey bytes."""
-        settings = self._link.settings
+        settings = vars(self._link.server)
         news = {key: settings[key] for key in ("model_id", "engine")}
         news["has_range"] = bool(settings["signal_range"])
         if time.monotonic() - self._status_at < STATUS_LIFE_S:
@@ -51,18 +60,18 @@ class Latest:
         return json.dumps(news).encode() + b"\n" + pixels
 
     def _render(self, frame: Message) -> tuple[Message, bytes]:
-        header, info = describe(frame, self._link.settings)
+        header = frame["header"]
         pair = frame["pair"]
         facts = {
             "id": secrets.token_hex(8),
             "sequence": str(header.sequence),  # JavaScript's numbers hold only 53 bits
             "shape": frame["shape"],
-            "pixel_um": info.pixel_um,
-            "simulated": info.simulated,
+            "pixel_um": header.pixel_um,
+            "simulated": bool(header.flags & Flag.SIMULATED),
             "replayed": bool(header.flags & Flag.REPLAYED),
             "time_ms": frame["recorded_ns"] // 1_000_000,
-            "age_s": frame["age_s"],
-            "out_of_range": out_of_range(pair[0], self._link.settings["signal_range"]),
+            "age_s": frame["age_ns"] / 1e9,
+            "out_of_range": out_of_range(pair[0], self._link.server.signal_range),
         }
         return facts, (pair if pair.dtype == np.uint8 else from_unit(to_unit(pair), np.uint8)).tobytes()
 

@@ -88,5 +88,5 @@ def serving(engine, *options, bind="tcp://127.0.0.1:*", prefix=(), **popen_optio
 
 
 def rigged(how):
-    """A prefix under which the engine is "slow", or meets a "fault" or a "hang" on a white frame."""
+    """A prefix under which the engine is "slow", or a white frame meets one of rigged.py's mishaps."""
     return sys.executable, Path(__file__).with_name("rigged.py"), how

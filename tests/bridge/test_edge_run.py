@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 from contextlib import suppress
+from itertools import islice, repeat
 
 import numpy as np
 import onnx
@@ -11,10 +12,14 @@ import pytest
 
 from edge.bench import find_limit
 from edge.graph.metadata import KEY, ModelInfo
+from edge.server.status import COUNTERS
 from edge.timing import Timing, usual_shape
 from firmware_bridge import Client
+from firmware_bridge.frames import from_unit
+from firmware_bridge.output import check_replaceable
 from firmware_bridge.readers import open_source
-from firmware_bridge.wire import Flag
+from firmware_bridge.simulator import SimulatedSkin
+from firmware_bridge.wire import Flag, Place
 from tests.bridge.peers import WHITE, dealer, message, picture
 from tests.bridge.servers import eventually, rigged, serving
 
@@ -33,7 +38,20 @@ def test_what_it_prints_and_how_it_ends(negative, tmp_path, ending):
 
 
 def test_a_slow_engine_says_so(slow_server):
-    assert "does NOT keep up with 333" in slow_server.output()
+    assert re.search("does NOT keep up with 333.*\nadvice .*--engine shipped-fast", slow_server.output())
+    with Client(slow_server.address, 60) as client:
+        replies = client.stream(repeat(picture()), live=True, fps=200)
+        said = "dropping live frames. For the probe's full rate, start edge-run with --engine shipped-fast"
+        eventually(lambda: [*islice(replies, 50)] and said in slow_server.output())
+
+
+def test_counters_replace_only_counters(run, negative, tmp_path, write_scan):
+    scan = write_scan(tmp_path / "scan.h5", [[picture()]])
+    before = scan.read_bytes()
+    options = "--engine", negative, "--bind", "127.0.0.1:*", "--counters", scan, "--seconds", 0.01
+    assert "--replace" in run("edge-run", *options, code=2).stderr and scan.read_bytes() == before
+    run("edge-run", *options, "--replace")
+    check_replaceable(scan, COUNTERS)
 
 
 def test_a_busy_port(run, server, negative):
@@ -80,7 +98,7 @@ def test_the_demo_measures_its_model(run, make_model):
 def test_a_profile_is_applied_once_and_undone(negative, tmp_path):
     (tmp_path / "scanner.toml").write_text('values = "db"\nwindow_db = [20, 80]')
     unit = picture(dtype=np.float32)
-    with serving(negative, "--profile", tmp_path / "scanner.toml") as server:
+    with serving(negative, "--profile", tmp_path / "scanner.toml", "--record", tmp_path / "kept") as server:
         with Client(server.address, 60) as client:
             np.testing.assert_allclose(client.denoise(20 + 60 * unit), 80 - 60 * unit, atol=0.01)
             whole_db = np.asfortranarray(20 + 60 * unit).astype(np.int8)
@@ -88,8 +106,18 @@ def test_a_profile_is_applied_once_and_undone(negative, tmp_path):
         with Client(server.address, 60, flags=Flag.PROFILED) as client:
             np.testing.assert_allclose(client.denoise(unit), 1 - unit)
         with Client(server.address, 60) as client:
-            client.denoise(unit + 100)
+            for wrong in (unit + 100, picture() // 2):  # the second is a finished picture, a third saturated
+                with pytest.raises(ValueError, match="saturated by the server's profile"):
+                    client.denoise(wrong)
+            client.denoise(0 * unit)
         server.wait_for("33% clipped by the profile")
+    infos = [info_of(folder) for folder in sorted((tmp_path / "kept").iterdir())]
+    assert [info.window_db for info in infos] == [(20, 80), None, (20, 80)]
+
+
+def info_of(path):
+    with open_source(path) as source:
+        return source.info
 
 
 def test_a_profile_that_contradicts_the_model(run, negative, tmp_path):
@@ -101,8 +129,8 @@ def test_a_profile_that_contradicts_the_model(run, negative, tmp_path):
     assert "0 to 50 dB" in run("edge-run", "--bind", "127.0.0.1:*", *options, code=2).stderr
 
 
-def test_one_stream_is_recorded_and_test_frames_never(negative, tmp_path):
-    with serving(negative, "--record", tmp_path, prefix=rigged("slow")) as server:
+def test_one_sender_is_recorded_and_test_frames_never(negative, tmp_path):
+    with serving(negative, "--record", tmp_path, "--subject", "Zoë", "--site", "arm") as server:
         address = server.address
         with Client(address, 60) as second, Client(address, 60, flags=Flag.TEST) as audit:
             second.describe()
@@ -111,12 +139,52 @@ def test_one_stream_is_recorded_and_test_frames_never(negative, tmp_path):
                     client.denoise(picture(seed))
             eventually(lambda: audit.describe()["counters"]["clients"] == 2)
             second.denoise(picture(5))
-            assert audit.describe()["counters"]["unfollowed"] == 1
-    recorded = []
-    for acquisition in sorted(filter(os.path.isdir, tmp_path.iterdir())):
-        with open_source(acquisition) as source:
-            recorded += source.inputs()
-    assert np.array_equal(recorded, [picture(1), picture(4), picture(5)])
+            counters = audit.describe()["counters"]
+            assert counters["unfollowed"] == 1 and "Zo" not in json.dumps(counters)
+    for folder, seeds in zip(sorted(tmp_path.iterdir()), ([1, 4], [5]), strict=True):
+        with open_source(folder) as source:
+            assert np.array_equal([*source.inputs()], [*map(picture, seeds)])
+            assert (source.info.subject, source.info.site) == ("Zoë", "arm")
+
+
+def test_the_engines_time_is_not_the_probes_silence(negative, tmp_path):
+    with serving(negative, "--record", tmp_path, prefix=rigged("stall")) as server:
+        with Client(server.address, 60) as probe, dealer(server.address) as other:
+            replies = probe.stream((picture(seed) for seed in range(200)), fps=200)
+            next(replies)
+            other.send(message(WHITE, stream=5))
+            assert len([*replies]) == 199 and other.recv()
+        assert server.counters()["unfollowed"] == 1
+    with open_source(tmp_path) as source:
+        assert source.frame_count == 200
+
+
+def test_grain_and_compounding(passthrough, tmp_path):
+    skin = SimulatedSkin((64, 96))
+    looks = from_unit(skin.scan(0, repeats=3).repeats, np.uint8)
+    with (
+        serving(passthrough, "--compound", 3, "--grain", 0.5, "--record", tmp_path) as server,
+        Client(server.address, 60) as probe,
+        Client(server.address, 60) as other,
+        Client(server.address, 60, flags=Flag.TEST) as audit,
+    ):
+
+        def compounds(client, look, volume=0):
+            return not np.array_equal(client.denoise(looks[look], Place(volume)), looks[look])
+
+        assert [probe.describe()[name] for name in ("grain", "compound")] == [0.5, 3]
+        assert not any([compounds(probe, 0), compounds(other, 1), compounds(audit, 1), compounds(audit, 2)])
+        assert compounds(probe, 1) and compounds(other, 2)
+        assert not compounds(probe, 2, volume=1)
+    info = info_of(tmp_path / "0001")
+    assert (info.grain, info.compound) == (0.5, 3)
+
+
+def test_no_memory_refuses_the_frame_and_no_more(negative):
+    with serving(negative, prefix=rigged("memory")) as server, Client(server.address, 60) as client:
+        with pytest.raises(ValueError, match="no memory"):
+            client.denoise(WHITE)
+        assert np.array_equal(client.denoise(picture()), ~picture())
 
 
 def test_the_bench_names_the_fastest(run, negative, make_model, tmp_path):

@@ -57,7 +57,7 @@ def kept(captures_ns, arrivals_ns, engine_ns):
             sequence, (captured_ns, _) = coming.pop()
             header = Header(sequence=sequence, captured_ns=captured_ns, flags=Flag.LIVE)
             backlog.add(streams.arrive(b"", header, header.pack(), now_ns))
-        while backlog.must_shed(now_ns):
+        while backlog.must_shed(now_ns, engine_ns):
             backlog.take()
         served.append(backlog.take().header.sequence)
         now_ns += engine_ns
@@ -85,7 +85,20 @@ def test_bursts_of_eight_are_kept_whatever_the_senders_clock(clock):
 def test_age_comes_from_capture_time_not_arrival():
     captures = [1 + 3 * MS * number for number in range(100)]
     held_up = [captures[0], *[captures[-1]] * 99]
-    assert kept(captures, held_up, engine_ns=0) == [0, *range(93, 100)]
+    assert kept(captures, held_up, engine_ns=0) == [0, *range(66, 100)]
+
+
+@pytest.mark.parametrize("stall_ms, lost", [(90, 0), (160, 20)])
+def test_an_engine_that_keeps_up_makes_up_for_a_stall(stall_ms, lost):
+    captures = [1 + 3 * MS * number for number in range(1000)]
+    arrivals = [max(ns, (300 + stall_ms) * MS) if ns > 300 * MS else ns for ns in captures]
+    assert len(kept(captures, arrivals, engine_ns=2_800_000)) == pytest.approx(1000 - lost, abs=lost / 10)
+
+
+def test_an_engine_that_cannot_keep_up_serves_fresh_frames():
+    captures = [1 + 3 * MS * number for number in range(1000)]
+    served = kept(captures, captures, engine_ns=10 * MS)
+    assert max(10 * turn - 3 * number for turn, number in enumerate(served[:-1])) <= 20
 
 
 def test_the_newest_frame_is_never_dropped():

@@ -1,14 +1,15 @@
 """A stand-in for the frame loop, with a real viewer and recorder beside it."""
 
+import http.client
 import itertools
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 import numpy as np
 
-from edge.graph.metadata import ModelInfo
 from edge.taps import Taps
-from firmware_bridge.source import ScanInfo
+from edge.taps.lent import ServerFacts
 from firmware_bridge.wire import Header
 from tests.bridge.servers import eventually
 
@@ -21,18 +22,38 @@ def numbered(number, shape=(32, 48), dtype=np.uint8):
     return pixels if dtype == np.float32 else (pixels * np.iinfo(dtype).max).astype(dtype)
 
 
+def ask(url, path="/news", method="GET", body=None, token=None, **headers):
+    address = urlsplit(url)
+    with closing(http.client.HTTPConnection(address.netloc, timeout=30)) as connection:
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+        connection.request(method, f"{path}?{address.query if token is None else token}", body, headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read()
+
+
 class Rig(Taps):
-    def __init__(self, view=None, record=None, **model):
-        super().__init__(view, record, ModelInfo("model-17", **model), "a rig", ScanInfo())
+    def __init__(self, view=None, record=None, **facts):
+        super().__init__(
+            ServerFacts(**{"model_id": "model-17", "engine": "a rig", "grain": 1 / 6} | facts), view, record
+        )
+        self.stream = dict(COUNTERS)
         self._sequence, self._lock = itertools.count(), threading.Lock()
 
-    def send(self, raw, clean=None, age_s=0.0, **header):
+    def send(self, raw, clean=None, age_s=0.0, sender=0, **header):
         with self._lock:
-            self.offer(Header(**{"sequence": next(self._sequence), **header}), raw, clean, age_s)
+            self.offer(
+                Header(**{"sequence": next(self._sequence), **header}),
+                raw,
+                clean,
+                sender,
+                False,
+                int(age_s * 1e9),
+            )
 
     def tick(self):
         with self._lock:
-            self.publish(COUNTERS)
+            self.exchange()
+            self.publish(self.stream)
             return self.report()["recorder"]
 
     def recorder_reaches(self, **wanted):

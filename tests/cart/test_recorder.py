@@ -14,14 +14,14 @@ import numpy as np
 import psutil
 import pytest
 
-from edge.taps import channel
+from edge.taps import slots
 from firmware_bridge.client import Client, Place
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers.recordings import Recording
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.wire import Flag
 from tests.bridge.servers import eventually, serving
-from tests.cart.rig import Rig, numbered
+from tests.cart.rig import Rig, ask, numbered
 
 
 def child(module, parent=None):
@@ -87,18 +87,15 @@ def test_recordings_are_denoised_and_replayed(passthrough, run, tmp_path, capsys
         assert file.attrs["replayed"]
 
 
-def test_a_change_of_size_starts_an_acquisition_and_gaps_are_counted(tmp_path):
+def test_each_size_has_an_acquisition_and_gaps_are_counted(tmp_path):
     shapes = [(32, 48), (32, 48), (300, 600), (32, 48), (16, 16)]
     with Rig(record=tmp_path) as rig:
         for number, shape in enumerate(shapes):
             rig.send(numbered(number, shape), sequence=2 * number)
         assert rig.recorder_reaches(frames=5, missing=4)["minutes_left"] > 0
-    numbers = itertools.count()
-    for folder in sorted(tmp_path.iterdir()):
+    for folder, numbers in zip(sorted(tmp_path.iterdir()), ([0, 1, 3], [2], [4]), strict=True):
         with Recording(folder) as recording:
-            for frame, number in zip(recording.inputs(), numbers, strict=False):
-                np.testing.assert_array_equal(frame, numbered(number, shapes[number]))
-    assert (folder.name, next(numbers)) == ("0004", 5)
+            np.testing.assert_array_equal([*recording.inputs()], [numbered(n, shapes[n]) for n in numbers])
 
 
 def test_kill_9_at_any_moment(tmp_path):
@@ -126,6 +123,8 @@ def test_kill_9_at_any_moment(tmp_path):
 
 def test_a_killed_server_leaves_its_frames_and_nothing_else(passthrough, tmp_path):
     with serving(passthrough, "--record", tmp_path, "--view", 0) as server, Client(server.address) as client:
+        assert ask(server.wait_for(r"viewer +(\S+)")[1], "/recorder/start", "POST", "subject=A")[0] == 202
+        eventually(lambda: client.describe()["counters"]["recorder"]["state"] == "recording")
         children = [child(module, server.process.pid) for module in ("edge.recorder", "edge.viewer")]
         for process in children:
             shared = [p for p in Path(f"/proc/{process.pid}/fd").iterdir() if is_memory(p)]
@@ -143,7 +142,7 @@ def is_memory(descriptor):
 
 
 def test_a_stalled_disk_costs_frames_but_no_waiting(tmp_path, monkeypatch):
-    monkeypatch.setattr(channel, "CAPACITY", 20 * 4096)
+    monkeypatch.setattr(slots, "CAPACITY", 20 * 4096)
     monkeypatch.setattr("edge.taps.recorder.STALLED_S", 0.3)
     with Rig(record=tmp_path) as rig:
         rig.recorder_reaches(state="recording")
@@ -158,6 +157,42 @@ def test_a_stalled_disk_costs_frames_but_no_waiting(tmp_path, monkeypatch):
         rig.recorder_reaches(state="recording", frames=20)
         rig.send(numbered(50))
     assert intact_sequences(tmp_path) == [*range(20), 50]
+
+
+def test_a_recorder_that_is_paused_past_the_servers_end_loses_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("edge.taps.recorder.PATIENCE_S", 0.1)
+    with Rig(record=tmp_path) as rig:
+        rig.recorder_reaches(state="recording")
+        recorder = child("edge.recorder")
+        recorder.suspend()
+        for number in range(700):
+            rig.send(numbered(number))
+    recorder.resume()
+    assert "700 frames still to write" in capsys.readouterr().err
+    eventually(lambda: has_ended(recorder))
+    assert intact_sequences(tmp_path) == list(range(700))
+
+
+def test_alternating_sizes_are_all_kept(tmp_path):
+    shapes = (32, 48), (16, 20)
+    with Rig(record=tmp_path) as rig:
+        for number in range(700):
+            rig.send(numbered(number, shapes[number % 2]))
+    for odd, folder in enumerate(("0001", "0002")):
+        assert intact_sequences(tmp_path / folder, shapes[odd]) == list(range(odd, 700, 2))
+
+
+def test_a_missing_folder_is_named_until_it_is_back(tmp_path):
+    folder = tmp_path / "disk"
+    with Rig(record=folder) as rig:
+        rig.send(numbered(0))
+        rig.recorder_reaches(frames=1)
+        shutil.rmtree(folder)
+        rig.recorder_reaches(state="failed", error=f"The folder {folder} is missing", frames=0, missing=1)
+        folder.mkdir()
+        rig.recorder_reaches(state="recording", error="")
+        rig.send(numbered(1))
+    assert intact_sequences(folder / "0002") == [1]
 
 
 def test_full_disk(passthrough, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge.recorder import segment
-from edge.recorder.archive import Archive
+from edge.recorder.archive import Acquisition, Archive
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers import open_source
 from firmware_bridge.readers.recordings import HEADER, Kind, Recording, is_recording
@@ -27,14 +27,14 @@ def record(tmp_path, monkeypatch):
     def write(places, repeats=1, info=INFO, dtype=np.uint8, finish=True):
         kind = Kind((32, 48), np.dtype(dtype).str, repeats, info, "model-17", False)
         monkeypatch.setattr(segment, "SEGMENT_BYTES", 5 * segment.frame_bytes(kind))
-        archive = Archive(tmp_path)
+        archive, acquisition = Archive(tmp_path), Acquisition(kind)
         for number, place in enumerate(places):
             header = np.array([(7, number, 0, 0, *place, number % 2)], HEADER)
             clean = numbered(1000 + number, dtype=dtype) if number % 2 else None
-            archive.write(kind, numbered(number, dtype=dtype), clean, header)
+            archive.write(acquisition, numbered(number, dtype=dtype), clean, header)
         if finish:
             archive.close()
-        return archive.acquisition
+        return acquisition.folder
 
     return write
 

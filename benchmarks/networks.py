@@ -19,7 +19,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edge import Denoiser
-from edge.audit.baselines import trials_of, tune_blur
+from edge.audit.blurs import trials_of, tune_blur
 from edge.audit.dataset import look_ahead, survey
 from edge.audit.scoring import Truths
 from edge.engines.cpu import processor_name
@@ -30,7 +30,6 @@ from firmware_bridge.console import command, import_extra, positive
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import PROBE_SHAPE
 from firmware_bridge.output import atomic_output
-from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import content_hash
 from trainer.recipe import PRESETS, Recipe
 
@@ -74,14 +73,14 @@ class Frames:
     """An even sample of a data set, read anew on each pass."""
 
     def __init__(self, data: Path, most: int) -> None:
-        self._scans, self._most = survey(data, find_scans(data), None, Patches()), most
+        self._scans, self._most = survey([data], None, Patches()).usable, most
         self.path, self.hashes = data, set[str]()
         for scan in self._scans:
             with scan.open() as source:
                 self.hashes.update(filter(None, map(content_hash, source.inputs())))
 
     def each(self, measure: Callable[[Truths], object]) -> list:
-        found = [measure(truths) for truths in look_ahead(self._scans, self._most)]
+        found = [measure(truths) for _, truths in look_ahead(self._scans, self._most)]
         if not found:
             raise UserError(f"No frame in {self.path} has a truth. Check the scans with edge-truth.")
         return found

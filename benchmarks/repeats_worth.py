@@ -1,72 +1,64 @@
-"""Checks the audit's headline on the simulator, where the noise-free scene is known."""
+"""Checks the audit's worth on the simulator, where the speckle-free picture is known."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from edge import Denoiser
-from edge.audit.baselines import Blur
+from edge.audit.blurs import Blur
 from edge.audit.means import Group, SubjectMeans
 from edge.audit.scoring import FIGURES, Scorer, Truths, pooled_figures
 from edge.measures.metrics import mse
 from edge.measures.regions import Patches
-from edge.truth import TruthFrame
-from firmware_bridge.simulator import Looks, Optics, SimulatedSkin, image
+from edge.truth import TruthFrame, with_truth
+from firmware_bridge.simulator import Optics, SimulatedSkin
+from firmware_bridge.simulator.motion import STILL, MovingScan
 
-Method = tuple[Callable[[np.ndarray], np.ndarray], int]  # a picture from repeats, and how many it uses
-METHODS: dict[str, Method] = {
-    "average of 3": (lambda repeats: repeats[:3].mean(axis=0), 3),
-    "light blur": (lambda repeats: Blur(1, 0.7)(repeats[0]), 1),
-    "heavy blur": (lambda repeats: Blur(2, 2)(repeats[0]), 1),
-}
+SKINS = 8
+Case = tuple[TruthFrame, np.ndarray]  # with its speckle-free picture
+METHODS = {"light blur": Blur(1, 0.7), "heavy blur": Blur(2, 2)}
 
 
-def repeated(correlation: float, frames: int = 8) -> Iterator[Looks]:
-    """Any two repeats are equally alike."""
-    for seed in range(frames):
-        yield SimulatedSkin(seed=seed, optics=Optics(repeat_correlation=correlation)).scan()
+def repeated(correlation: float, repeats: int) -> Iterator[Case]:
+    for seed in range(SKINS):
+        looks = SimulatedSkin(seed=seed, optics=Optics(repeat_correlation=correlation)).scan(repeats=repeats)
+        yield TruthFrame(0, looks.repeats, looks.repeats.mean(axis=0)), looks.clean
 
 
-def neighbouring(frames: int = 8) -> Iterator[Looks]:
-    """Six A-lines of an oversampled scan stand for six repeats, as in the public skin data."""
-    for seed in range(frames):
-        scene = SimulatedSkin(seed=seed).reflectivity(0).repeat(6, axis=1)
-        wide = image(scene, Optics(psf_px=(1.2, 1.0)), 1, np.random.default_rng(seed))
-        looks = np.stack([wide.repeats[0, :, first::6] for first in range(6)])
-        yield Looks(looks, wide.clean.reshape(*looks.shape[1:], 6).mean(axis=2))
+def neighbouring() -> Iterator[Case]:
+    """Planes a pixel apart."""
+    for seed in range(SKINS):
+        volume = MovingScan(5, 1, hand=STILL, seed=seed)
+        (frame,) = with_truth(volume, [2])
+        yield frame, volume.looks(0, 2).clean
 
 
-def compare(
-    methods: Mapping[str, Method], scans: Iterable[Looks]
-) -> tuple[float, dict[str, tuple[float, float]]]:
-    """The correlation that the audit finds; and by method, the worth that it reports and the true one."""
-    tally, group, found = SubjectMeans(FIGURES, pooled_figures), Group("", ""), []
+def compare(methods: Mapping[str, Callable[[np.ndarray], np.ndarray]], cases: Iterable[Case]) -> list[str]:
+    """By method: the worth that the audit reports / the true one."""
+    tally, group = SubjectMeans(FIGURES, pooled_figures), Group("", "")
     errors = dict.fromkeys(["input", *methods], 0.0)
-    for looks in scans:
-        truths = Truths(TruthFrame(0, looks.repeats, looks.repeats.mean(axis=0)))
-        scorer = Scorer(truths, Patches(), truths.input)
-        found.append(truths.repeat_correlation())
-        errors["input"] += mse(truths.input, looks.clean, truths.tissue)
-        for name, (make, repeats_used) in methods.items():
-            picture = make(looks.repeats)
-            tally.add(name, group, scorer.figures(picture, repeats_used))
-            errors[name] += mse(picture, looks.clean, truths.tissue)
+    for frame, clean in cases:
+        truths = Truths(frame)
+        scorer = Scorer(truths, Patches())
+        errors["input"] += mse(truths.input, clean[frame.region], truths.tissue)
+        for name, method in methods.items():
+            picture = method(frame.repeats[0])
+            tally.add(name, group, scorer.figures(picture))
+            errors[name] += mse(picture[frame.region], clean[frame.region], truths.tissue)
     reported = {name: tally.estimates(name, [group])["repeats_worth"]["value"] for name in methods}
-    return float(np.mean(found)), {
-        name: (reported[name] or np.nan, errors["input"] / errors[name]) for name in methods
-    }
+    return [f"{reported[name]:.1f} / {errors['input'] / errors[name]:.1f}" for name in methods]
 
 
 def main() -> None:
-    with Denoiser() as denoise:
-        methods = METHODS | {"shipped": (lambda repeats: denoise(repeats[0]), 1)}
-        print("Worth as reported / in truth")
-        print(f"| Repeats | Correlation found | {' | '.join(methods)} |\n{'|---' * (2 + len(methods))}|")
-        cases = {f"speckle correlation {share}": repeated(share) for share in (0, 0.1, 0.2, 0.4)}
-        for case, scans in (cases | {"neighbouring A-lines": neighbouring()}).items():
-            found, worth = compare(methods, scans)
-            cells = [f"{reported:.2f} / {true:.2f}" for reported, true in worth.values()]
-            print(f"| {case} | {found:.2f} | {' | '.join(cells)} |")
+    cases = {
+        "Six independent repeats": repeated(0, 6),
+        "Two independent repeats": repeated(0, 2),
+        "Six that share a tenth of their speckle": repeated(0.1, 6),
+        "Six that share a fifth": repeated(0.2, 6),
+        "Neighbouring frames": neighbouring(),
+    }
+    print(f"| Worth as reported / in truth | {' | '.join(METHODS)} |\n{'|---' * (1 + len(METHODS))}|")
+    for name, frames in cases.items():
+        print(f"| {name} | {' | '.join(compare(METHODS, frames))} |")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto
 
 from edge.denoiser import Denoiser
+from edge.grain import MODEL_GRAIN
 from edge.graph.edit import load_model
 from edge.graph.metadata import ModelInfo
 from edge.models import SHIPPED, locate
@@ -24,6 +25,7 @@ class Contender:
     model: ModelInfo
     engine: str
     device: str
+    grain: float  # as set, which need not be what it keeps
     run: Callable[[np.ndarray], np.ndarray]
     reference: "Contender | None" = None
 
@@ -35,7 +37,12 @@ class Contender:
 
 
 def open_contenders(
-    stack: ExitStack, engines: Sequence[str], runtime: str, reference: str | None, keys: Path | None
+    stack: ExitStack,
+    engines: Sequence[str],
+    runtime: str | None,
+    grain: float | None,
+    reference: str | None,
+    keys: Path | None,
 ) -> list[Contender]:
     engines = list(dict.fromkeys(engines))
     files = [Path(engine).name for engine in engines]
@@ -43,7 +50,8 @@ def open_contenders(
         _served(engine, stack.enter_context(Client(engine, keys=keys, flags=Flag.TEST | Flag.PROFILED)))
         if "://" in engine
         else _local(
-            file if files.count(file) == 1 else engine, stack.enter_context(Denoiser(engine, runtime))
+            file if files.count(file) == 1 else engine,
+            stack.enter_context(Denoiser(engine, runtime, grain=grain)),
         )
         for engine, file in zip(engines, files, strict=True)
     ]
@@ -56,10 +64,9 @@ def open_contenders(
         if reference and path == named[0] and not running:
             raise UserError(f"--reference is model {model.id}, which no engine runs. Give their model.")
         waiting = [each for each in running if not each.reference]
-        if waiting and _holds_float_model(graph, model):
-            exact = _local(path.name, stack.enter_context(Denoiser(path, float_reference=True)))
-            for contender in waiting:
-                contender.reference = exact
+        for contender in waiting if _holds_float_model(graph, model) else ():
+            exact = Denoiser(path, float_reference=True, grain=contender.grain)
+            contender.reference = _local(path.name, stack.enter_context(exact))
     return contenders
 
 
@@ -71,11 +78,10 @@ def _holds_float_model(graph: ModelProto, model: ModelInfo) -> bool:
 
 
 def _local(name: str, denoiser: Denoiser) -> Contender:
-    return Contender(name, denoiser.model, denoiser.engine_name, denoiser.device, denoiser)
+    return Contender(name, denoiser.model, denoiser.engine_name, denoiser.device, denoiser.grain, denoiser)
 
 
 def _served(address: str, client: Client) -> Contender:
     server = client.describe()
-    return Contender(
-        address, ModelInfo(**server["model"]), server["engine"], server["device"], client.denoise
-    )
+    model, grain = ModelInfo(**server["model"]), server.get("grain", MODEL_GRAIN)
+    return Contender(address, model, server["engine"], server["device"], grain, client.denoise)

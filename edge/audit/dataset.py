@@ -1,6 +1,7 @@
 """The scans under audit: whose they are, which models saw them, and an even sample of their frames."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,10 +15,11 @@ from edge.audit.refusals import refuse_denoised
 from edge.audit.scoring import Truths
 from edge.graph.metadata import ModelInfo
 from edge.measures.regions import Patches
-from edge.truth import with_truth
+from edge.truth import NoTruth, check_truth, with_truth
 from firmware_bridge.console import progress
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
+from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import ScanInfo, Source, content_hash
 
 
@@ -29,7 +31,7 @@ class Entry:
     info: ScanInfo
     frames: int
     dtype: np.dtype
-    registered: bool
+    has_truth: bool
 
     @property
     def group(self) -> Group:
@@ -40,7 +42,7 @@ class Entry:
         return open_source(self.path, self.profile)
 
     def read(self, frames: Iterable[int]) -> Iterator[Truths]:
-        """Passes over frames whose repeats cannot be registered."""
+        """Passes over frames that have no truth."""
         with self.open() as source:
             yield from map(Truths, with_truth(source, frames))
 
@@ -69,18 +71,42 @@ class Sample:
         return True
 
 
-def survey(data: Path, paths: Sequence[Path], profile: Profile | None, patches: Patches) -> list[Entry]:
+class Survey(NamedTuple):
+    usable: list[Entry]
+    refusals: list[str]  # why each of the others can have no truth
+    files: list[Path]
+
+
+def survey(data: Sequence[Path], profile: Profile | None, patches: Patches) -> Survey:
     """Opens every scan, so that a bad one is refused before any work is done."""
-    scans = []
-    for path in paths:
+    found = Survey([], [], [])
+    for path, name in _named_scans(data).items():
         with open_source(path, profile) as source:
+            found.files.extend(source.files)
             refuse_denoised(source)
             patches.check_fit(source.frame_shape, path)
-            name = path.resolve().name if path == data else str(path.relative_to(data))
-            scans.append(
+            try:
+                check_truth(source)
+            except NoTruth as error:
+                found.refusals.append(str(error))
+                continue
+            found.usable.append(
                 Entry(path, profile, name, source.info, source.frame_count, source.dtype, source.has_truth)
             )
-    return scans
+    if not found.usable:
+        raise NoTruth("\n".join(found.refusals))
+    return found
+
+
+def _named_scans(data: Sequence[Path]) -> dict[Path, str]:
+    """Each scan once, under a name that no other has."""
+    scans = {}
+    for given in data:
+        for path in find_scans(given):
+            name = path.resolve().name if path == given else str(path.relative_to(given))
+            scans[path.resolve()] = path, name
+    uses = Counter(name for _, name in scans.values())
+    return {path: name if uses[name] == 1 else str(path) for path, name in scans.values()}
 
 
 def seen_subjects(scans: Sequence[Entry], models: Sequence[ModelInfo]) -> list[set[str]]:
@@ -97,17 +123,30 @@ def seen_subjects(scans: Sequence[Entry], models: Sequence[ModelInfo]) -> list[s
     return seen
 
 
+def unseen_scans(scans: Sequence[Entry], seen: Sequence[set[str]]) -> list[Entry]:
+    """Those on which all engines are judged alike. An engine that saw everyone cannot be, and has no say."""
+    everyone = {scan.group.subject for scan in scans}
+    with_a_say = [subjects for subjects in seen if subjects != everyone]
+    unseen = everyone.difference(*with_a_say) if with_a_say else set()
+    return [scan for scan in scans if scan.group.subject in unseen]
+
+
 def _inputs(scans: Iterable[Entry]) -> Iterator[tuple[str, np.ndarray]]:
     for scan in scans:
         with scan.open() as source:
             yield from ((scan.group.subject, frame) for frame in source.inputs())
 
 
-def look_ahead(scans: Sequence[Entry], count: int) -> Iterator[Truths]:
-    """The first usable frame in each of `count` equal runs of all the frames."""
+def look_ahead(scans: Sequence[Entry], count: int) -> Iterator[tuple[FrameAt, Truths]]:
+    """The first frame with a truth and tissue in each of `count` equal parts of all the frames."""
     places = [FrameAt(scan, frame) for scan in scans for frame in range(scan.frames)]
-    for run in range(count):
-        part = places[run * len(places) // count : (run + 1) * len(places) // count]
-        by_scan = itertools.groupby(part, lambda place: place.scan)
-        usable = (truths for scan, own in by_scan for truths in scan.read([place.frame for place in own]))
-        yield from itertools.islice(usable, 1)
+    for number in range(count):
+        part = places[number * len(places) // count : (number + 1) * len(places) // count]
+        yield from itertools.islice(_with_tissue(part), 1)
+
+
+def _with_tissue(places: Iterable[FrameAt]) -> Iterator[tuple[FrameAt, Truths]]:
+    for scan, own in itertools.groupby(places, lambda place: place.scan):
+        for truths in scan.read([place.frame for place in own]):
+            if truths.tissue.any():
+                yield FrameAt(scan, truths.frame.index), truths

@@ -1,6 +1,7 @@
 """What each method does to planted features, and what it shows where none was planted."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cv2
@@ -15,13 +16,8 @@ Pictures = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # from repeats, eac
 
 SIZES_PX = (2, 4, 6, 8, 12, 16, 24)
 GREY_LEVELS = 20
-PAIRS = [
-    (Feature(kind, size, -GREY_LEVELS), Feature(kind, size, GREY_LEVELS))
-    for kind in KINDS
-    for size in SIZES_PX
-]
-FEATURES = [feature for pair in PAIRS for feature in pair]
-STANDARD_LESION_PX = 12
+DARK_FEATURES = [Feature(kind, size, -GREY_LEVELS) for kind in KINDS for size in SIZES_PX]
+STANDARD_LESION = Feature("lesion", 12, -GREY_LEVELS)
 KEPT_SHARE = 0.85
 SURROUND_PX = 4
 SHOWN_SHARE, QUIET_SHARE = 0.5, 0.25  # of the planted contrast
@@ -29,17 +25,20 @@ MOMENTS = ("_added", "_kept", "_shift", "_plain", "_squared", "_quiet", "_shown"
 
 
 class FeatureTest:
-    def __init__(self) -> None:
+    """Plants each feature, and its bright twin. Their places depend on the frame and the feature alone."""
+
+    def __init__(self, dark_features: Sequence[Feature] = DARK_FEATURES) -> None:
+        self._pairs = [(dark, _bright(dark)) for dark in dark_features]
         self._tally = SubjectMeans(MOMENTS, _pooled)
-        self._rng = np.random.default_rng(0)
 
     def run(self, group: Group, truths: Truths, pictures: Pictures) -> None:
         repeats = truths.spare_repeats[: 1 + len(AVERAGES)]
         plain, tissue = pictures(repeats), truths.uncropped(truths.tissue)
         truth = truths.frame.truth.copy()
         truth[truths.region] = truths.strict
-        for dark, bright in PAIRS:  # they share a frame, which halves the engine's work
-            if not (anywhere := random_spots(dark, tissue, self._rng, SURROUND_PX)):
+        for dark, bright in self._pairs:  # they share a frame, which halves the engine's work
+            rng = np.random.default_rng([truths.frame.index, DARK_FEATURES.index(dark)])
+            if not (anywhere := random_spots(dark, tissue, rng, SURROUND_PX)):
                 continue
             read = _Reader(dark, anywhere, truth.shape[1])
             quiet = np.abs(read(truth).contrast) < QUIET_SHARE
@@ -70,31 +69,40 @@ class FeatureTest:
         return [
             {"kind": feature.kind, "size_px": feature.size_px, "grey_levels": feature.grey_levels}
             | self._tally.estimates((method, feature), groups)
-            for feature in FEATURES
+            for pair in self._pairs
+            for feature in pair
         ]
 
     def false_share(self, method: str, groups: Iterable[Group]) -> Estimate:
         """Over features of every kind and size."""
         return self._tally.estimates(method, groups)["false_share"]
 
+    def worse_kept(self, method: str, groups: Iterable[Group], dark: Feature) -> Estimate:
+        """The contrast kept by the worse of the dark and the bright feature. It needs both."""
+        shares = [
+            self._tally.estimates((method, feature), groups)["contrast_kept"]
+            for feature in (dark, _bright(dark))
+        ]
+        return min(shares, key=lambda share: -np.inf if share["value"] is None else share["value"])
 
-def worse_kept(table: list[dict[str, Any]], kind: str, size_px: int) -> Estimate:
-    """The contrast kept by the worse of the dark and the bright feature. It needs both."""
-    shares = [row["contrast_kept"] for row in table if (row["kind"], row["size_px"]) == (kind, size_px)]
-    return min(shares, key=lambda share: -np.inf if share["value"] is None else share["value"])
+    def kept_by_size(self, method: str, groups: Iterable[Group], kind: str) -> dict[int, float]:
+        """For the sizes that found room in the tissue."""
+        shares = {
+            dark.size_px: self.worse_kept(method, groups, dark)["value"]
+            for dark, _ in self._pairs
+            if dark.kind == kind
+        }
+        return {size: share for size, share in shares.items() if share is not None}
 
 
-def kept_by_size(table: list[dict[str, Any]], kind: str) -> dict[int, float]:
-    """For the sizes that found room in the tissue."""
-    shares = {size: worse_kept(table, kind, size)["value"] for size in SIZES_PX}
-    return {size: share for size, share in shares.items() if share is not None}
-
-
-def smallest_kept_px(table: list[dict[str, Any]], kind: str) -> int | None:
+def smallest_kept_px(shares: Mapping[int, float]) -> int | None:
     """The size from which all larger features keep enough of their contrast."""
-    shares = kept_by_size(table, kind)
     lost_px = max((size for size, share in shares.items() if share < KEPT_SHARE), default=0)
     return min((size for size in shares if size > lost_px), default=None)
+
+
+def _bright(dark: Feature) -> Feature:
+    return replace(dark, grey_levels=-dark.grey_levels)
 
 
 class _Levels(NamedTuple):

@@ -1,7 +1,9 @@
-"""Thresholds for a deployment. Light, so that the command's options can be made from it."""
+"""Limits for a deployment, and the verdict. Light, so that the command's options can be made from it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+PASSED, FAILED, NOT_MEASURED = "passed", "failed", "not measured"
 
 
 class Rule(NamedTuple):
@@ -12,11 +14,18 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "--min-gain": Rule("over_blur_db", "DB", "strict PSNR over the tuned blur's, in dB", 0),
+    # 1% less squared error, which is more than an imperfect tuning of the blur gives away.
+    "--min-gain": Rule("over_blur_db", "DB", "strict PSNR over the matched blur's, in dB", 0.05),
+    # Half of the lesion's power, the usual mark of what a filter passes.
+    "--min-contrast": Rule(
+        "lesion_kept", "SHARE", "share of a 12-pixel lesion's contrast kept, from 0 to 1", 0.7
+    ),
+    "--max-spots": Rule("invented_spots", "N", "invented spots in a 300 x 600 frame", 1),
+    # The blur is given the engine's grain, so doing nearly nothing must be ruled out: two repeats keep half.
+    "--max-grain": Rule("grain_kept", "SHARE", "share of the speckle kept, from 0 to 1", 0.5),
     "--min-repeats": Rule("repeats_worth", "N", "averaged repeats that one denoised scan is worth"),
     "--min-psnr": Rule("psnr_db", "DB", "PSNR against the average of all repeats, in dB"),
     "--min-ssim": Rule("ssim", "SSIM", "SSIM against the average of all repeats"),
-    "--min-contrast": Rule("lesion_kept", "SHARE", "share of a 12-pixel lesion's contrast kept, from 0 to 1"),
     "--min-float-psnr": Rule(
         "worst_float_db", "DB", "PSNR against the float model on the worst frame, in dB"
     ),
@@ -26,12 +35,24 @@ RULES = {
 
 
 def check(headline: Mapping[str, Any], limits: Mapping[str, float]) -> list[dict[str, Any]]:
-    """A figure must beat its limit: a tie fails, and so does one that could not be measured."""
+    """`limits`, by option, add to the defaults or replace them. A figure must beat its limit: a tie fails."""
     checks = []
-    for option, limit in limits.items():
-        figure, _, meaning, _ = RULES[option]
-        value, needs = headline[figure]["value"], "above" if option.startswith("--min") else "below"
-        passed = value is not None and (value > limit if needs == "above" else value < limit)
-        rule = {"option": option, "figure": figure, "meaning": meaning, "needs": needs, "limit": limit}
-        checks.append(rule | {"value": value, "passed": passed})
+    for option, rule in RULES.items():
+        limit = limits.get(option, rule.default)
+        if limit is None:
+            continue
+        value = headline[rule.figure]["value"]
+        needs = "above" if option.startswith("--min") else "below"
+        if value is None:
+            verdict = NOT_MEASURED
+        else:
+            verdict = PASSED if (value > limit if needs == "above" else value < limit) else FAILED
+        facts = {"option": option, "figure": rule.figure, "meaning": rule.meaning, "needs": needs}
+        checks.append(facts | {"limit": limit, "value": value} | outcome([verdict]))
     return checks
+
+
+def outcome(verdicts: Iterable[str]) -> dict[str, Any]:
+    """The worst of them. What was not measured has not passed."""
+    worst = max(verdicts, key=[PASSED, NOT_MEASURED, FAILED].index)
+    return {"verdict": worst, "passed": worst == PASSED}

@@ -23,14 +23,21 @@ def render(results: Mapping[str, Any], measured: Measurements) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("edge.audit", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
+    overall = {name: method["overall"] for name, method in results["methods"].items()}
     return templates.get_template("report.html").render(
         results,
         words=wording,
         plots={
             name: _address(svg, "svg+xml") for name, svg in plots.draw(results, measured.strict_db).items()
         },
-        examples={engine.name: list(_examples(measured, engine)) for engine in measured.engines},
+        examples={
+            engine.name: list(_examples(measured, engine, results["engines"][engine.name]["subjects"]))
+            for engine in measured.engines
+        },
         classical=CLASSICAL.keys() & results["sample"].keys(),
+        measured_methods=[
+            name for name, scores in (results["sample"] | overall).items() if scores["psnr_db"]["value"]
+        ],
         grey_levels=GREY_LEVELS,
         kept_share=KEPT_SHARE,
         residual_gain=RESIDUAL_GAIN,
@@ -38,8 +45,10 @@ def render(results: Mapping[str, Any], measured: Measurements) -> str:
     )
 
 
-def _examples(measured: Measurements, engine: Contender) -> Iterator[dict[str, Any]]:
-    scores = np.array(measured.strict_db[engine.name])
+def _examples(measured: Measurements, engine: Contender, subjects: list[str]) -> Iterator[dict[str, Any]]:
+    """From the subjects on which it was judged."""
+    judged = [place.scan.group.subject in subjects for place in measured.scored]
+    scores = np.where(judged, measured.strict_db[engine.name], np.nan)
     order = np.argsort(scores)[: np.isfinite(scores).sum()]
     for rank, position in {"Best": -1, "Median": len(order) // 2, "Worst": 0}.items() if order.size else ():
         place = measured.scored[order[position]]
@@ -48,6 +57,8 @@ def _examples(measured: Measurements, engine: Contender) -> Iterator[dict[str, A
             clean = engine.denoise(raw, place.scan.dtype)
             removed = 0.5 + RESIDUAL_GAIN * (raw - clean)
             pictures = {"input": raw, "denoised": clean, "truth": truths.frame.truth, "removed": removed}
+            if rank == "Median":
+                pictures["blur"] = measured.blurs[measured.rivals[engine.name]](raw)
             facts = {"rank": rank, "place": place, "strict_db": scores[order[position]]}
             yield facts | {name: _png(picture) for name, picture in pictures.items()}
 

@@ -22,7 +22,9 @@ WIDTH_INCHES = 10
 
 def draw(results: Mapping[str, Any], strict_db: Mapping[str, Sequence[float]]) -> dict[str, bytes]:
     engines = {name: ENGINE_COLOURS[n % len(ENGINE_COLOURS)] for n, name in enumerate(results["engines"])}
-    colours = BASELINE_COLOURS | engines
+    # Each further engine's blur, in a lighter shade of its colour
+    blurs = {engine["blur"]: f"{engines[name]}66" for name, engine in results["engines"].items()}
+    colours = blurs | BASELINE_COLOURS | engines
     with matplotlib.rc_context(STYLE):
         figures = {
             "accuracy": _accuracy(results, strict_db, colours),
@@ -36,16 +38,17 @@ def _accuracy(
 ) -> Figure:
     figure = Figure((WIDTH_INCHES, 3), layout="constrained")
     worth, frames, levels = figure.subplots(1, 3)
-    for row, (name, method) in enumerate(results["methods"].items()):
-        estimate = method["overall"]["repeats_worth"]
-        if estimate["value"] is not None:
-            worth.barh(row, estimate["value"], color=colours.get(name, "#cccccc"))
+    estimates = {name: method["overall"]["repeats_worth"] for name, method in results["methods"].items()}
+    estimates = {name: estimate for name, estimate in estimates.items() if estimate["value"] is not None}
+    for row, (name, estimate) in enumerate(estimates.items()):
+        worth.barh(row, estimate["value"], color=colours.get(name, "#cccccc"))
         if estimate["low"] is not None:
             worth.hlines(row, estimate["low"], estimate["high"], "black")
     if not worth.patches:
         worth.text(0.5, 0.5, "not available", ha="center", transform=worth.transAxes)
-    worth.set_yticks(range(len(results["methods"])), [name[-24:] for name in results["methods"]])
-    worth.set(xlabel="worth, in averaged repeats", ylim=(len(results["methods"]) - 0.5, -0.5))
+    worth.set_yticks(range(len(estimates)), [name[-24:] for name in estimates])
+    worth.set(xlabel="worth, in averaged repeats")
+    worth.invert_yaxis()
     for name, scores in strict_db.items():
         frames.plot(scores, ".", color=colours[name])
     frames.set(xlabel="frame, in the order scored", ylabel="strict PSNR, dB")
@@ -86,11 +89,14 @@ def _features(tables: Mapping[str, Any], colours: dict[str, str]) -> Figure:
 
 def _curve(panel: Axes, rows: list[Any], x: str, y: str, label: str, colour: str, line: str = "-") -> None:
     values = np.array([row[y]["value"] for row in rows], float)
-    panel.plot([row[x] for row in rows], values, f".{line}", color=colour, label=label)
+    if np.isfinite(values).any():
+        panel.plot([row[x] for row in rows], values, f".{line}", color=colour, label=label)
 
 
 def _legend(figure: Figure, panel: Axes) -> None:
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    lines, names = panel.get_legend_handles_labels()
+    if lines:
+        figure.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
 
 
 def _svg(figure: Figure) -> bytes:

@@ -8,8 +8,7 @@ from edge.measures.metrics import local_mean, mean, mse
 from edge.measures.regions import tissue_mask
 from edge.truth.average import check_source, with_truth
 from firmware_bridge.errors import UserError
-from firmware_bridge.frames import full_scale, to_unit
-from firmware_bridge.readers.scans import Scan
+from firmware_bridge.frames import to_unit
 from firmware_bridge.source import Source
 
 FRAMES_CHECKED = 3
@@ -56,9 +55,5 @@ def _fault(source: Source, frame: int, picture: np.ndarray) -> str | None:
 
 
 def _is_denoised_dataset(source: Source, frame: int, truth: np.ndarray) -> bool:
-    denoised = source.file.get("denoised") if isinstance(source, Scan) else None
-    if denoised is None or denoised.shape != (source.frame_count, *source.frame_shape):
-        return False
-    return (
-        mse(denoised[frame].astype(np.float32) / np.float32(full_scale(source.dtype)), truth) < SAME_PICTURE
-    )
+    denoised = source.read_denoised(frame)
+    return denoised is not None and mse(to_unit(denoised), truth) < SAME_PICTURE

@@ -2,74 +2,86 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import date
 from typing import Any
 
-from edge.audit import gate
+from edge.audit import cautions, gate
 from edge.audit.baselines import AVERAGES, BLUR, INPUT, PAPER_BLUR
 from edge.audit.contenders import Contender
-from edge.audit.features import STANDARD_LESION_PX, kept_by_size, smallest_kept_px, worse_kept
+from edge.audit.features import STANDARD_LESION, smallest_kept_px
 from edge.audit.means import Estimate, Group
 from edge.audit.measure import SIGNAL_SHIFTS, Measurements, float_name
 from edge.measures.planting import KINDS
+from edge.truth import describe_neighbours
 
 Data = dict[str, Any]
 
 FORMAT = 1
-NOTABLE_CORRELATION = 0.03
-FEW_SUBJECTS = 5
 
 
-def results(measured: Measurements, limits: Mapping[str, float]) -> Data:
+def results(measured: Measurements, limits: Mapping[str, float], refusals: Sequence[str]) -> Data:
     groups = sorted({place.scan.group for place in measured.scored})
-    names = [engine.name for engine in measured.engines]
-    data = _data(measured, groups)
-    engines = {engine.name: _engine(measured, engine, groups, limits) for engine in measured.engines}
+    judged = sorted({scan.group for scan in measured.judged_scans}.intersection(groups))
+    compared = [*measured.blurs, *(engine.name for engine in measured.engines)]
+    data = _data(measured, groups, judged) | {"refused": list(refusals)}
+    engines = {engine.name: _engine(measured, engine, groups, judged, limits) for engine in measured.engines}
+    blurs = measured.blurs | {PAPER_BLUR: measured.paper_blur}
     return {
         "format": FORMAT,
         "date": date.today().isoformat(),
-        "passed": all(engine["passed"] for engine in engines.values()),
+        **gate.outcome(engine["verdict"] for engine in engines.values()),
         "data": data,
         "engines": engines,
         "methods": {
-            name: _scores(measured, name, groups) for name in (INPUT, *AVERAGES, BLUR, PAPER_BLUR, *names)
+            name: _scores(measured, name, groups) for name in (INPUT, *AVERAGES, PAPER_BLUR, *compared)
         },
         "sample": {
             name: measured.sample_scores.estimates(name, groups)
-            for name in (INPUT, BLUR, *measured.classical, *names)
+            for name in (INPUT, *measured.classical, *compared)
         },
-        "features": {
-            name: measured.features.table(name, groups) for name in (INPUT, *AVERAGES, BLUR, *names)
-        },
+        "features": {name: measured.features.table(name, groups) for name in (INPUT, *AVERAGES, *compared)},
         "signal_levels": {
             name: [
                 {"grey_levels": shift} | measured.signal_levels.estimates((name, shift), groups)
                 for shift in SIGNAL_SHIFTS
             ]
-            for name in (INPUT, BLUR, *names)
+            for name in (INPUT, *compared)
         },
-        "settings": {name: asdict(blur) for name, blur in measured.blurs.items()}
+        "settings": {name: asdict(blur) for name, blur in blurs.items()}
         | {name: tuned.keywords for name, tuned in measured.classical.items()},
-        "notes": list(_notes(data)),
+        "notes": [*cautions.about_evidence(data), *cautions.about_small_features(engines)],
     }
 
 
-def _data(measured: Measurements, groups: list[Group]) -> Data:
-    pixel_sizes = {place.scan.info.pixel_um for place in measured.planted.places}
+def _data(measured: Measurements, groups: list[Group], judged: list[Group]) -> Data:
+    pixel_sizes = {place.scan.info.pixel_um for place in measured.planted}
     return {
         "scans": len(measured.scans),
         "frames": len(measured.scored),
         "skipped_frames": sum(scan.frames for scan in measured.scans) - len(measured.scored),
-        "subjects": sorted({group.subject for group in groups}),
-        "sites": sorted({group.site for group in groups}),
+        **_people(groups),
+        "judged": {
+            "frames": sum(place.scan.group in judged for place in measured.scored),
+            "unnamed_scans": sum(not scan.info.subject for scan in measured.scans if scan.group in judged),
+            **_people(judged),
+        },
         "simulated": any(scan.info.simulated for scan in measured.scans),
         "pixel_um": pixel_sizes.pop() if len(pixel_sizes) == 1 else None,
         "repeat_correlation": statistics.mean(measured.correlations) if measured.correlations else None,
+        "frames_from_neighbours": len(measured.neighbours),
+        "neighbours": describe_neighbours(measured.neighbours),
         "sample": list(map(str, measured.sample.places)),
-        "planted": list(map(str, measured.planted.places)),
+        "planted": list(map(str, measured.planted)),
         "tuned_frames": measured.tuned_frames,
+    }
+
+
+def _people(groups: list[Group]) -> Data:
+    return {
+        "subjects": sorted({group.subject for group in groups}),
+        "sites": sorted({group.site for group in groups}),
     }
 
 
@@ -86,36 +98,43 @@ def _scores(measured: Measurements, method: str, groups: list[Group]) -> Data:
 
 
 def _headline(measured: Measurements, method: str, groups: list[Group]) -> Data:
-    table = measured.features.table(method, groups)
+    kept = {kind: measured.features.kept_by_size(method, groups, kind) for kind in KINDS}
     return measured.scores.estimates(method, groups) | {
-        "lesion_kept": worse_kept(table, "lesion", STANDARD_LESION_PX),
+        "lesion_kept": measured.features.worse_kept(method, groups, STANDARD_LESION),
         "false_share": measured.features.false_share(method, groups),
-        "smallest_kept_px": {kind: smallest_kept_px(table, kind) for kind in KINDS},
-        "kinds_planted": [kind for kind in KINDS if kept_by_size(table, kind)],
+        "kept_by_size": {kind: list(shares.items()) for kind, shares in kept.items()},
+        "smallest_kept_px": {kind: smallest_kept_px(shares) for kind, shares in kept.items()},
+        "kinds_planted": [kind for kind, shares in kept.items() if shares],
     }
 
 
 def _engine(
-    measured: Measurements, engine: Contender, groups: list[Group], limits: Mapping[str, float]
+    measured: Measurements,
+    engine: Contender,
+    groups: list[Group],
+    judged: list[Group],
+    limits: Mapping[str, float],
 ) -> Data:
     seen = measured.seen[engine.name]
-    unseen = [group for group in groups if group.subject not in seen]
+    unseen = [group for group in judged if group.subject not in seen]  # all of them, or none
     agreement = [db for place, db in measured.float_db[engine.name].items() if place.scan.group in unseen]
     headline = _headline(measured, engine.name, unseen)
     headline["worst_float_db"] = Estimate(value=min(agreement, default=None), low=None, high=None)
     checks = gate.check(headline, limits)
+    rival = measured.rivals[engine.name]
     return {
         "model_id": engine.model.id,
         "engine": engine.engine,
         "device": engine.device,
+        "grain": engine.grain,
         "seen_subjects": None if engine.model.seen is None else sorted(seen),
-        "subjects": sorted({group.subject for group in unseen}),
-        "sites": sorted({group.site for group in unseen}),
+        **_people(unseen),
         "headline": headline,
-        "beside": {name: _headline(measured, name, unseen) for name in (INPUT, BLUR)},
+        "blur": rival,
+        "beside": {INPUT: _headline(measured, INPUT, unseen), BLUR: _headline(measured, rival, unseen)},
         "against_float": _against_float(measured, engine, groups),
         "checks": checks,
-        "passed": all(check["passed"] for check in checks),
+        **gate.outcome(check["verdict"] for check in checks),
     }
 
 
@@ -134,19 +153,3 @@ def _against_float(measured: Measurements, engine: Contender, groups: list[Group
         "worst_frame": str(worst),
         "psnr_lost_db": exact["psnr_db"]["value"] - own["psnr_db"]["value"],  # type: ignore[operator]
     }
-
-
-def _notes(data: Data) -> Iterator[str]:
-    if data["simulated"]:
-        yield "These frames include simulated ones, which say nothing about patients."
-    if skipped := data["skipped_frames"]:
-        yield f"Frames left out because their repeats could not be registered: {skipped}."
-    if (correlation := data["repeat_correlation"] or 0) > NOTABLE_CORRELATION:
-        yield (
-            f"The repeats share part of their speckle (correlation {correlation:.2f}). That part counts as "
-            "anatomy here, so the worth, which is in independent repeats, is likely understated."
-        )
-    if (subjects := len(data["subjects"])) == 1:
-        yield "With one subject there are no confidence intervals."
-    elif 1 < subjects < FEW_SUBJECTS:
-        yield f"With only {subjects} subjects the confidence intervals are too narrow."

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from edge.audit.means import Means
+from edge.measures.artefacts import SpotCounter, grain_kept
 from edge.measures.metrics import (
     GRID_PERIODS,
     Moments,
@@ -15,14 +16,15 @@ from edge.measures.metrics import (
     mean,
     mean_similarity,
     mse,
-    psnr,
     ratio,
     ssim_map,
 )
 from edge.measures.regions import Edges, Patches, tissue_mask
 from edge.truth import TruthFrame
+from edge.truth.speckle import shared_speckle
 
 MOST_WORTH = 100  # an error this far below the input's is lost in the truth's own noise
+ANATOMY_PX = 31  # a box this wide holds almost no speckle
 GRIDS = [f"grid_{period}_{way}" for period in GRID_PERIODS for way in ("depth", "sideways")]
 FIGURES = [
     *(
@@ -32,6 +34,7 @@ FIGURES = [
         for name in ("psnr{}_db", "ssim{}")
     ),
     *("psnr_strict_db", "over_blur_db", "cnr", "enl", "sharpness", *GRIDS, "_error", "_input_error"),
+    *("grain_kept", "invented_spots"),
 ]
 
 
@@ -42,13 +45,11 @@ class Truths:
         self.frame, self.region = frame, frame.region
         self.repeats = frame.repeats[(slice(None), *frame.region)]
         self.input, self.full = self.repeats[0], frame.truth[frame.region]
-        self.left_out = self.repeats[1:].mean(axis=0) if len(self.repeats) > 1 else None
+        self.left_out = None if len(self.repeats) == 1 else self.repeats[1:].mean(axis=0)
         self.strict = self.full if self.left_out is None else self.left_out
         self.tissue = tissue_mask(self.full)
-        self.spare_repeats = frame.repeats[: max(1, len(frame.repeats) - 1)]  # the mean of all is the truth
-
-    def strict_psnr(self, image: np.ndarray) -> float:
-        return psnr(image[self.region], self.strict, self.tissue)
+        # What may be averaged as a baseline: not all repeats, whose mean is the truth, and no neighbours
+        self.spare_repeats = frame.repeats[: 1 if frame.neighbours else max(1, len(frame.repeats) - 1)]
 
     def uncropped(self, mask: np.ndarray) -> np.ndarray:
         whole = np.zeros(self.frame.truth.shape, bool)
@@ -57,14 +58,13 @@ class Truths:
 
     def repeat_correlation(self) -> float:
         """Of the finest grain in tissue, between the input and the next repeat."""
-        if self.left_out is None:
+        if self.left_out is None or self.frame.neighbours:
             return math.nan
-        first, second = (cv2.Sobel(repeat, -1, 1, 1) for repeat in self.repeats[:2])
-        return ratio(2 * mean(first * second, self.tissue), mean(first**2 + second**2, self.tissue))
+        return shared_speckle(self.input, self.repeats[1], self.tissue).correlation
 
 
 class Scorer:
-    def __init__(self, truths: Truths, given: Patches, blurred: np.ndarray) -> None:
+    def __init__(self, truths: Truths, given: Patches) -> None:
         self._truths = truths
         self._areas = {"": None, "_tissue": truths.tissue}
         tissue, empty = truths.uncropped(truths.tissue), truths.uncropped(~truths.tissue)
@@ -72,7 +72,7 @@ class Scorer:
         self._edges = Edges(truths.strict, truths.tissue, truths.input)
         self._full = Moments(truths.full)
         self._left_out = None if truths.left_out is None else Moments(truths.left_out)
-        self._blur_db = truths.strict_psnr(blurred)
+        self._spots = SpotCounter(truths.input, truths.strict)
         self._noise_on = self._noise()
         self._input_error = mse(truths.input, truths.strict, truths.tissue) - self._truth_noise("_tissue", 1)
 
@@ -82,6 +82,8 @@ class Scorer:
         image = Moments(whole[truths.region])
         figures = self._patches.figures(whole) | self._against(image, self._full, "")
         figures["sharpness"] = self._edges.sharpness(image.image)
+        figures["grain_kept"] = grain_kept(image.image, truths.input, truths.tissue)
+        figures["invented_spots"] = self._spots.invented(image.image) if truths.tissue.any() else math.nan
         figures |= zip(GRIDS, itertools.chain(*grid_ratios(whole).values()), strict=True)
         if self._left_out and repeats_used == 1:
             figures |= self._against(image, self._left_out, "_left_out")
@@ -91,7 +93,7 @@ class Scorer:
         error = 10 ** (-strict_db / 10) - self._truth_noise("_tissue", 1)
         if math.isfinite(error):
             figures |= {"_error": error, "_input_error": self._input_error}
-        return figures | {"psnr_strict_db": strict_db, "over_blur_db": strict_db - self._blur_db}
+        return figures | {"psnr_strict_db": strict_db}
 
     def _against(self, image: Moments, truth: Moments, suffix: str) -> dict[str, float]:
         errors, similarity = np.square(image.image - truth.image), ssim_map(image, truth)
@@ -113,14 +115,22 @@ class Scorer:
         return figures
 
     def _noise(self) -> dict[str, float]:
-        """One repeat's variance, from the scatter among those that are not the input."""
-        others, centre = self._truths.repeats[1:], self._truths.strict
-        if len(others) < 2:
+        """The variance of one of the looks that are not the input."""
+        truths = self._truths
+        others, centre = truths.repeats[1:], truths.strict
+        if not len(others):
             return dict.fromkeys(self._areas, math.nan)
-        scatter = np.zeros_like(centre)
-        for repeat in others:
-            cv2.accumulateSquare(repeat - centre, scatter)
-        return {area: mean(scatter, mask) / (len(others) - 1) for area, mask in self._areas.items()}
+        if truths.frame.neighbours or len(others) == 1:
+            # Neighbours also scatter by their anatomy, and taking that off would flatter every method.
+            # This takes the truth's own part of its difference from the input.
+            anatomy = cv2.blur((centre + truths.input) / 2, (ANATOMY_PX, ANATOMY_PX))
+            scatter = (centre - truths.input) * (centre - anatomy) * len(others)
+        else:
+            scatter = np.zeros_like(centre)
+            for repeat in others:
+                cv2.accumulateSquare(repeat - centre, scatter)
+            scatter /= len(others) - 1
+        return {area: mean(scatter, mask) for area, mask in self._areas.items()}
 
     def _truth_noise(self, area: str, repeats_left_out: int) -> float:
         return ratio(self._noise_on[area], len(self._truths.repeats) - repeats_left_out)

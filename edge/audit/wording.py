@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from edge.audit.baselines import BLUR
+from edge.audit.gate import FAILED, NOT_MEASURED, PASSED
 from edge.audit.scoring import MOST_WORTH
 
 MISSING = "not available"
@@ -26,8 +28,35 @@ COLUMNS = {
     "cnr": Column("CNR", ".2f"),
     "enl": Column("ENL", ".1f"),
     "sharpness": Column("sharpness", ".2f"),
+    "grain_kept": Column("grain", ".2f"),
+    "invented_spots": Column("invented spots", ".1f"),
     "grid": Column("grid", ".2f"),
 }
+
+
+class Row(NamedTuple):
+    """A figure on the first sheet."""
+
+    title: str
+    pattern: str
+    better: str
+    always: bool = True  # or only where it has a limit
+
+
+ROWS = {
+    "over_blur_db": Row("Lead in accuracy over the blur", "{:+.2f} dB", "higher"),
+    "lesion_kept": Row("Contrast kept in a faint 12-pixel lesion", "{:.1%}", "higher"),
+    "invented_spots": Row("Invented spots in a frame", "{:.1f}", "lower"),
+    "grain_kept": Row("Speckle kept", "{:.1%}", "lower"),
+    "repeats_worth": Row("Worth, in averaged repeats", "{:.1f}", "higher"),
+    "sharpness": Row("Steepness kept at edges", "{:.0%}", "higher"),
+    "false_share": Row("Plain places that seem to hold a feature", "{:.1%}", "lower"),
+    "psnr_db": Row("PSNR", "{:.2f} dB", "higher", always=False),
+    "ssim": Row("SSIM", "{:.3f}", "higher", always=False),
+    "worst_float_db": Row("Worst agreement with the float model", "{:.1f} dB", "higher", always=False),
+    "grid": Row("Steps at patch boundaries", "{:.2f}", "lower", always=False),
+}
+VERDICTS = {PASSED: "Passed", FAILED: "Failed", NOT_MEASURED: "Could not be measured"}
 
 
 def number(value: float | None, spec: str) -> str:
@@ -42,26 +71,53 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def blur_sentence(engine: Mapping[str, Any]) -> str:
-    gain = engine["headline"]["over_blur_db"]["value"]
-    if gain is None:
-        return "Nothing could be measured: that needs tissue, from a subject that the model has not seen."
-    margin = next(check for check in engine["checks"] if check["figure"] == "over_blur_db")
-    if gain > 0:
+def shown(figure: str, value: float | None) -> str:
+    return "not measured" if value is None else ROWS[figure].pattern.format(value)
+
+
+def limit(check: Mapping[str, Any]) -> str:
+    return f"{check['needs']} {shown(check['figure'], check['limit'])}"
+
+
+def deciding_sentence(engine: Mapping[str, Any]) -> str:
+    """The figures that decided the verdict."""
+    deciding = [check for check in engine["checks"] if check["verdict"] == engine["verdict"]]
+    if engine["verdict"] == PASSED:
+        gain = deciding[0]
         return (
-            f"It is closer to the truth than a tuned blur{'' if margin['passed'] else ', but by too little'}."
+            f"It meets every limit, and is {gain['value']:.2f} dB closer to the truth than the best blur "
+            f"that keeps lesions as well (limit: {limit(gain)})."
         )
-    return "It is no closer to the truth than a tuned blur."
+    if engine["verdict"] == FAILED:
+        return " ".join(
+            f"{ROWS[check['figure']].title}: {shown(check['figure'], check['value'])}, "
+            f"but it must be {limit(check)}."
+            for check in deciding
+        )
+    if not engine["subjects"] and engine["seen_subjects"]:
+        return "No subject is new to it and to the other engines, if any. Audit scans of someone else."
+    if engine["headline"]["over_blur_db"]["value"] is None:
+        return "No frame has both tissue and a truth. Check the scans and their profile."
+    return " ".join(f"{ROWS[check['figure']].title}: {_need(check['figure'])}." for check in deciding)
+
+
+def _need(figure: str) -> str:
+    needs = {
+        "worst_float_db": "it needs this model's .onnx file (--reference)",
+        "repeats_worth": "it needs repeats or neighbouring frames",
+    }
+    return needs.get(figure, "the frames hold too little tissue")
 
 
 def worth_sentence(engine: Mapping[str, Any]) -> str:
-    worth = engine["headline"]["repeats_worth"]
+    worth, blurs = engine["headline"]["repeats_worth"], engine["beside"][BLUR]["repeats_worth"]
     if worth["value"] is None:
-        return f"Repeats' worth: {MISSING}. It needs an unseen subject, with tissue in three repeats or more."
+        return ""
     at_least = "at least " * (worth["value"] > MOST_WORTH - 0.5)
+    spread = "" if worth["low"] is None else f" (95% interval {interval(worth, '.1f')})"
     return (
-        f"One denoised scan is worth {at_least}{worth['value']:.1f} averaged repeats "
-        f"(95% interval {interval(worth, '.1f')})."
+        f"One denoised scan is worth {at_least}{worth['value']:.1f} averaged repeats{spread}; "
+        f"a blurred one, {blurs['value']:.1f}."
     )
 
 
@@ -69,14 +125,20 @@ def subjects_sentence(engine: Mapping[str, Any]) -> str:
     subjects, seen = count(len(engine["subjects"]), "subject"), engine["seen_subjects"]
     if seen is None:
         return f"Judged on {subjects}. The model lists no training data: whether it saw them is unknown."
-    left_out = f" Left out, as seen in training: {count(len(seen), 'subject')}." if seen else ""
-    return f"Judged on {subjects} that no stage of training saw.{left_out}"
+    left_out = f"Left out, as seen in training: {count(len(seen), 'subject')}." if seen else ""
+    judged = f"Judged on {subjects} that no stage of training saw." if engine["subjects"] else ""
+    return f"{judged} {left_out}".strip()
+
+
+def blur_setting(blur: Mapping[str, float]) -> str:
+    mixed = f", with {blur['input_share']:.0%} of the input mixed in" if blur["input_share"] >= 0.005 else ""
+    return f"sigma {blur['depth_px']:.2f} deep and {blur['sideways_px']:.2f} sideways{mixed}"
 
 
 def smallest(headline: Mapping[str, Any], kind: str, pixel_um: tuple[float, float] | None) -> str:
     size = headline["smallest_kept_px"][kind]
     if size is None:
-        return MISSING if kind not in headline["kinds_planted"] else "none of those planted"
+        return "not measured" if kind not in headline["kinds_planted"] else "none"
     if not pixel_um:
         return f"{size} pixels"
     deep, wide = (f"{size * um:.0f}" for um in pixel_um)
@@ -98,5 +160,5 @@ def float_sentence(engine: Mapping[str, Any]) -> str:
 
 
 def check_sentence(check: Mapping[str, Any]) -> str:
-    found = "could not be measured" if check["value"] is None else f"{check['value']:.4g}"
-    return f"{check['meaning']}: {found}; must be {check['needs']} {check['limit']:g} ({check['option']})"
+    found = "" if check["value"] is None else f": {check['value']:.4g}"
+    return f"{check['meaning']}{found}; must be {check['needs']} {check['limit']:g} ({check['option']})"

@@ -1,18 +1,14 @@
 """edge-eval: accuracy against the ground truth."""
 
 import argparse
-import json
 import math
 import re
-from contextlib import ExitStack
 from pathlib import Path
 
 from edge.audit.gate import RULES
-from edge.commands.options import add_engine_options
-from firmware_bridge.commands.options import add_profile_option
+from edge.commands.options import add_engine_options, add_grain_option
+from firmware_bridge.commands.options import add_profile_option, add_replace_option
 from firmware_bridge.console import command, positive
-from firmware_bridge.errors import UserError
-from firmware_bridge.output import atomic_output, refuse_to_replace
 
 
 def box(text: str) -> tuple[slice, slice]:
@@ -32,14 +28,18 @@ def limit(text: str) -> float:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="edge-eval",
-        description="Audit engines against the average of repeated scans. "
+        description="Audit engines against the average of repeated scans, or else of neighbouring frames. "
         "To audit a running server, give its address: --engine tcp://HOST:PORT.",
-        epilog="Exits with 0 if every engine passes the gate, 1 if one fails or nothing could be measured, "
+        epilog="Exits with 0 if every engine passes the gate, 1 if one fails or could not be measured, "
         "and 2 for bad input.",
     )
-    parser.add_argument("data", type=Path, metavar="DATA", help="a scan file, or a folder of them")
+    parser.add_argument(
+        "data", nargs="+", type=Path, metavar="DATA", help="scans, volumes, recordings or folders of them"
+    )
     add_engine_options(parser, several=True)
+    add_grain_option(parser)
     add_profile_option(parser)
+    add_replace_option(parser)
     add = parser.add_argument
     add("--json", type=Path, metavar="FILE", help="write every figure")
     add("--html", type=Path, metavar="FILE", help="write the report, which opens with one printable sheet")
@@ -67,45 +67,34 @@ def parse() -> argparse.Namespace:
     )
     for option, rule in RULES.items():
         text = rule.meaning + ("" if rule.default is None else f" (default {rule.default})")
-        gate.add_argument(
-            option, dest=option, type=limit, default=rule.default, metavar=rule.metavar, help=text
-        )
+        gate.add_argument(option, dest=option, type=limit, metavar=rule.metavar, help=text)
     return parser.parse_args()
 
 
 @command
 def main() -> int:
     args = parse()
-    from edge.audit.contenders import open_contenders
-    from edge.audit.dataset import survey
-    from edge.audit.measure import Measurements
-    from edge.audit.results import results
+    from edge.audit.run import audit
     from edge.audit.terminal import summary
     from edge.measures.regions import Patches
-    from edge.models import SHIPPED
     from firmware_bridge.profile import load_profile
-    from firmware_bridge.readers.scans import find_scans
 
-    engines, paths = args.engine or ["shipped"], find_scans(args.data)
-    patches = Patches(tuple(args.signal), tuple(args.background))
-    limits = {option: vars(args)[option] for option in RULES if vars(args)[option] is not None}
-    outputs = [path for path in (args.json, args.html) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise UserError("--json and --html name the same file. Give each its own.")
-    inputs = [*paths, *args.data.rglob("*.h5"), *engines, SHIPPED, args.reference, args.profile]
-    for output in outputs:
-        refuse_to_replace(output, map(Path, filter(None, inputs)))
-    scans = survey(args.data, paths, load_profile(args.profile), patches)
-    with ExitStack() as stack:
-        drafts = {path: stack.enter_context(atomic_output(path)) for path in outputs}
-        contenders = open_contenders(stack, engines, args.runtime, args.reference, args.keys)
-        measured = Measurements(scans, contenders, patches, args.baseline, args.sample)
-        found = results(measured, limits)
-        print(summary(found))
-        if args.json:
-            drafts[args.json].write_text(json.dumps(found, indent=1, allow_nan=False))
-        if args.html:
-            from edge.audit.page import render
-
-            drafts[args.html].write_text(render(found, measured), encoding="utf-8")
+    found = audit(
+        args.data,
+        args.engine or ["shipped"],
+        profile=load_profile(args.profile),
+        html=args.html,
+        json=args.json,
+        replace=args.replace,
+        inputs=[args.profile],
+        limits={option: value for option in RULES if (value := vars(args)[option]) is not None},
+        runtime=args.runtime,
+        grain=args.grain,
+        reference=args.reference,
+        keys=args.keys,
+        patches=Patches(tuple(args.signal), tuple(args.background)),
+        baselines=args.baseline,
+        sample=args.sample,
+    )
+    print(summary(found))
     return 0 if found["passed"] else 1

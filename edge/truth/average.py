@@ -47,6 +47,14 @@ def with_truth(
         )
 
 
+def check_truth(source: Source) -> None:
+    """Raises `NoTruth`, after a quick look, for a scan of one repeat whose neighbours cannot serve."""
+    if origin_of(source) == Origin.NEIGHBOURS:
+        search = NeighbourSearch(source)
+        if not search.finds_any():
+            raise _no_neighbours(source, search)
+
+
 def origin_of(source: Source) -> Origin:
     if source.has_truth:
         return Origin.STORED
@@ -96,10 +104,14 @@ def _from_neighbours(source: Source, indices: Iterable[int] | None) -> Iterator[
         frame = _averaged(found.index, found.fixed, found.partners)
         yield replace(frame, kept=(0,), origin=Origin.NEIGHBOURS, neighbours=found.neighbours)
     if not count and (indices is None or not search.finds_any()):
-        raise NoTruth(
-            f"{source.path} has one repeat, and neighbouring frames cannot serve as its truth: "
-            f"{search.why_none()}. {incomplete_note(source)}".strip()
-        )
+        raise _no_neighbours(source, search)
+
+
+def _no_neighbours(source: Source, search: NeighbourSearch) -> NoTruth:
+    return NoTruth(
+        f"{source.path} has one repeat, and neighbouring frames cannot serve as its truth: "
+        f"{search.why_none()}. {incomplete_note(source)}".strip()
+    )
 
 
 def _averaged(index: int, fixed: np.ndarray, partners: list[Partner]) -> TruthFrame:

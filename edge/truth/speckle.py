@@ -6,6 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edge.measures.artefacts import finest_grain
+
 REACH_PX = 2  # shared speckle must not hide behind a small error of alignment
 LEAST_PIXELS = 200
 PIXELS_A_GRAIN = 3.0
@@ -45,7 +47,7 @@ def shared_speckle(first: np.ndarray, second: np.ndarray, tissue: np.ndarray) ->
 
 
 def _grain(frame: np.ndarray, tissue: np.ndarray) -> np.ndarray:
-    """Blind to layers and to stripes, and clipped, so that a few bright points do not pass for speckle."""
-    grain = cv2.Sobel(frame, -1, 1, 1)
+    """Clipped, so that a few bright points do not pass for speckle."""
+    grain = finest_grain(frame)
     most = 2 * cv2.mean(np.abs(grain), tissue.view(np.uint8))[0]
     return np.ascontiguousarray(np.clip(grain, -most, most))

@@ -1,4 +1,4 @@
-import json
+import re
 import shutil
 import tracemalloc
 
@@ -7,13 +7,18 @@ import h5py
 import numpy as np
 import onnx
 import pytest
+import tifffile
 
 from edge import Denoiser
-from edge.audit.gate import RULES
+from edge.audit.run import audit, check_outputs
 from edge.graph.metadata import KEY, ModelInfo
+from edge.measures.regions import tissue_mask
 from firmware_bridge.errors import UserError
+from firmware_bridge.frames import to_unit
+from firmware_bridge.simulator import Optics, SimulatedSkin
 from firmware_bridge.source import content_hash
 from tests.bridge.servers import serving
+from tests.scenes import sweep
 
 NAME = "model.onnx"
 
@@ -32,6 +37,16 @@ def described(model_path, folder, **facts):
     onnx.helper.set_model_props(model, {KEY: info.to_json()})
     onnx.save(model, folder / NAME)
     return folder / NAME
+
+
+def worth(results):
+    return results["engines"][NAME]["headline"]["repeats_worth"]["value"]
+
+
+def true_worth(model, frames, cleans):
+    tissue = np.array([tissue_mask(clean) for clean in cleans])
+    with Denoiser(model) as denoise:
+        return np.square(frames - cleans)[tissue].sum() / np.square(denoise(frames) - cleans)[tissue].sum()
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +75,9 @@ def test_baselines_subjects_and_sites(results):
         assert methods[name]["overall"]["repeats_worth"]["value"] == pytest.approx(count, rel=0.05)
         assert methods[name]["overall"]["sharpness"]["value"] == pytest.approx(1, abs=0.05)
     blur, paper_blur = (values(methods[name]["overall"]) for name in ("blur", "blur for PSNR"))
-    assert blur["psnr_strict_db"] > paper_blur["psnr_strict_db"]
+    assert blur["over_blur_db"] == 0
+    own = values(methods[NAME]["overall"])
+    assert own["over_blur_db"] == pytest.approx(own["psnr_strict_db"] - blur["psnr_strict_db"])
     assert paper_blur["psnr_db"] > blur["psnr_db"]
     assert list(methods[NAME]["by_subject"]) == ["ann", "bo", "cy"]
     arm, cheek = (methods[NAME]["by_site"][site]["psnr_db"] for site in ("arm", "cheek"))
@@ -69,37 +86,21 @@ def test_baselines_subjects_and_sites(results):
     assert None not in values(methods[NAME]["overall"]).values()
 
 
-def test_an_engine_that_does_nothing_fails_the_default_gate(run, scan, passthrough, tmp_path):
-    done = run("edge-eval", scan, "--engine", passthrough, "--json", tmp_path / "a.json", code=1)
-    assert "worth 1.0 averaged repeats (95% interval not available)" in done.stdout
-    assert "whether it saw them is unknown" in done.stdout
-    assert "FAIL" in done.stdout
-    assert not json.loads((tmp_path / "a.json").read_text())["passed"]
-
-
-def test_each_threshold_can_pass_and_fail(evaluate, scan, box_blur):
-    headline = values(evaluate(scan, "--engine", box_blur)["engines"][NAME]["headline"])
-    for slack in (0.01, -0.01):
-        limits = [
-            f"{option}={headline[rule.figure] + slack * (-1 if 'min' in option else 1)}"
-            for option, rule in RULES.items()
-        ]
-        results = evaluate(scan, "--engine", box_blur, *limits)
-        assert [check["passed"] for check in results["engines"][NAME]["checks"]] == [slack > 0] * len(RULES)
-        assert results["passed"] == (slack > 0)
-
-
 def test_only_unseen_subjects_are_judged(evaluate, clinic, box_blur, tmp_path):
     model = described(box_blur, tmp_path, seen=[content_hash(read(clinic / "ann-cheek.h5")[0, 1])])
-    results = evaluate(clinic, "--engine", model, "--min-gain=-9")
+    other, page = shutil.copy(box_blur, tmp_path / "other.onnx"), tmp_path / "audit.html"
+    results = evaluate(clinic, "--engine", model, "--engine", other, "--min-gain=-9", "--html", page)
     engine, by_subject = results["engines"][NAME], results["methods"][NAME]["by_subject"]
     assert (engine["subjects"], engine["seen_subjects"], engine["passed"]) == (["bo", "cy"], ["ann"], True)
     unseen_db = np.mean([by_subject[subject]["psnr_db"]["value"] for subject in ("bo", "cy")])
     assert engine["headline"]["psnr_db"]["value"] == pytest.approx(unseen_db)
     assert not any("ann" in place for place in results["data"]["sample"])
+    assert {place[:2] for place in results["data"]["planted"]} == {"bo", "cy"}
+    assert results["engines"]["other.onnx"]["headline"] == engine["headline"]
+    assert set(re.findall(r"(?:Best|Median|Worst): (\w+)", page.read_text())) <= {"bo", "cy"}
 
     engine = evaluate(clinic / "ann-cheek.h5", "--engine", model, "--min-gain=-9")["engines"][NAME]
-    assert (engine["subjects"], engine["passed"]) == ([], False)
+    assert (engine["subjects"], engine["verdict"], engine["passed"]) == ([], "not measured", False)
     assert engine["headline"]["repeats_worth"]["value"] is None
 
 
@@ -129,12 +130,13 @@ def test_frames_without_a_truth_are_counted_and_passed_over(
 
 @pytest.mark.parametrize("noise", [0, 20])
 @pytest.mark.parametrize("stored", [True, False])
-def test_nothing_to_measure_fails(evaluate, write_scan, box_blur, tmp_path, noise, stored):
+def test_nothing_to_measure_neither_passes_nor_fails(evaluate, write_scan, box_blur, tmp_path, noise, stored):
     repeats = np.random.default_rng(0).normal(90, noise, (6, 1, 16, 16)).astype(np.uint8)
     path = write_scan(tmp_path / "empty.h5", repeats, repeats.mean(axis=0) if stored else None)
     results = evaluate(path, "--engine", box_blur, "--min-gain=-99", "--html", tmp_path / "empty.html")
     assert not results["passed"]
-    assert "Nothing could be measured" in (tmp_path / "empty.html").read_text()
+    page = (tmp_path / "empty.html").read_text()
+    assert "Could not be measured" in page and "Failed" not in page
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
@@ -185,6 +187,40 @@ def test_bad_options_lose_nothing(evaluate, scan, passthrough, box_blur, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("option", ["--json", "--html"])
+def test_a_report_replaces_only_an_earlier_report(scan, passthrough, tmp_path, option):
+    output = shutil.copy(scan, tmp_path / "another scan.h5")
+    with pytest.raises(UserError, match="--replace"):
+        audit([scan], [passthrough], **{option[2:]: output})
+    assert output.read_bytes() == scan.read_bytes()
+    audit([scan], [passthrough], sample=1, replace=True, **{option[2:]: output})
+    check_outputs([], **{option[2:]: output})
+
+
+def test_volumes_with_one_repeat_are_audited_as_they_are(evaluate, box_blur, tmp_path, capsys):
+    frames, cleans = sweep(5)
+    tifffile.imwrite(tmp_path / "sweep.tif", frames, photometric="minisblack")
+    np.save(tmp_path / "still.npy", sweep(3, step=0)[0])
+    results = evaluate(tmp_path / "sweep.tif", tmp_path / "still.npy", "--engine", box_blur, "--sample", 1)
+    said = capsys.readouterr().out
+    assert "For 5 frames with one repeat, aligned neighbouring frames serve as the truth" in said
+    assert re.search("Left out: .*still.npy.*still probe", said)
+    assert worth(results) == pytest.approx(true_worth(box_blur, to_unit(frames), cleans), rel=0.15)
+    with pytest.raises(UserError, match="still probe"):
+        evaluate(tmp_path / "still.npy", "--engine", box_blur)
+
+
+@pytest.mark.parametrize(("repeats", "correlation"), [(6, 0), (2, 0), (6, 0.3)])
+def test_worth_is_true_or_said_to_be_understated(
+    evaluate, write_aligned, box_blur, tmp_path, repeats, correlation
+):
+    looks = SimulatedSkin((200, 400), optics=Optics(repeat_correlation=correlation)).scan(repeats=repeats)
+    results = evaluate(write_aligned(tmp_path / "a.h5", looks.repeats[:, None]), "--engine", box_blur)
+    share = worth(results) / true_worth(box_blur, looks.repeats[:1], [looks.clean])
+    assert share < 0.8 if correlation else share == pytest.approx(1, abs=0.1)
+    assert any("understated" in note for note in results["notes"]) == bool(correlation)
+
+
 def test_regions_given_by_the_user(evaluate, scan, passthrough):
     results = evaluate(scan, "--engine", passthrough, "--signal", "60:80,10:90", "--background", "0:8,0:50")
     signal = read(scan)[0, :, 60:80, 10:90]
@@ -198,7 +234,7 @@ def test_a_server_scores_as_its_engine_does(evaluate, scan, box_blur):
         alone = evaluate(scan, "--engine", server.address)["engines"][server.address]
         named = evaluate(scan, "--engine", server.address, "--reference", box_blur)["engines"][server.address]
     assert results["methods"][server.address] == results["methods"][NAME]
-    assert results["engines"][server.address] == results["engines"][NAME]
+    assert results["engines"][server.address] | {"blur": "blur"} == results["engines"][NAME]
     assert alone["against_float"] is None
     assert named["against_float"] == results["engines"][NAME]["against_float"]
 

@@ -1,17 +1,14 @@
-from functools import partial
-
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.repeats_worth import METHODS, compare, neighbouring, repeated
-from edge.audit.baselines import Blur, Trial, tune_blur
+from edge.audit.blurs import Blur, Trial, matched_blur, tune_blur
 from edge.audit.features import FeatureTest, smallest_kept_px
 from edge.audit.means import Group, SubjectMeans
-from edge.audit.results import NOTABLE_CORRELATION
 from edge.audit.scoring import Truths
+from edge.measures.artefacts import SpotCounter, grain_kept
 from edge.measures.metrics import grid_ratios, psnr, ssim
 from edge.measures.planting import KINDS, Feature, contrast_kept, find_spots, plant
 from edge.measures.regions import Edges, Patches, tissue_mask
@@ -100,7 +97,9 @@ def test_features_lost_and_invented():
         }
 
     test.run(groups[0], Truths(TruthFrame(0, repeats, repeats.mean(axis=0))), pictures)
-    smallest = [smallest_kept_px(test.table(name, groups), "lesion") for name in ("input", "blur", "eraser")]
+    smallest = [
+        smallest_kept_px(test.kept_by_size(name, groups, "lesion")) for name in ("input", "blur", "eraser")
+    ]
     assert smallest == [2, 12, None]
     assert test.false_share("blur", groups)["value"] < 0.01
     assert test.false_share("inventor", groups)["value"] > 0.05
@@ -120,15 +119,31 @@ def test_intervals_resample_subjects_and_not_frames():
     assert tally.estimates("method", [])["score"]["value"] is None
 
 
-def test_repeats_worth_is_true_for_independent_repeats():
-    found, worth = compare(METHODS, repeated(0, frames=2))
-    assert abs(found) < NOTABLE_CORRELATION
-    for reported, true in worth.values():
-        assert reported == pytest.approx(true, rel=0.06)
+@pytest.mark.parametrize("grain", [0, 1 / 6, 0.5, 1])
+def test_grain_is_measured_without_a_truth(grain):
+    clean, frame = slab(noise=0)[0], slab()[0]
+    picture = clean + np.float32(grain) * (frame - clean)
+    assert grain_kept(picture, frame, tissue_mask(clean)) == pytest.approx(grain, abs=1e-3)
 
 
-@pytest.mark.parametrize("scans", [partial(repeated, 0.2), neighbouring])
-def test_correlated_repeats_are_noticed_and_understate_the_worth(scans):
-    found, worth = compare(METHODS, scans(frames=1))
-    assert found > NOTABLE_CORRELATION
-    assert all(reported < 0.95 * true for name, (reported, true) in worth.items() if "blur" in name)
+@pytest.mark.parametrize(("grain", "lesion"), [(0, 0.9), (0.3, 0.75)])
+def test_the_matched_blur_has_the_grain_and_keeps_the_lesion(grain, lesion):
+    clean, frame = slab(noise=0)[0, 128:, :160], slab()[0, 128:, :160]
+    trials = [Trial(frame, clean, np.ones(frame.shape, bool))]
+    assert tune_blur(trials).lesion_kept() < 0.2  # on even tissue, a smear scores best
+    blur = matched_blur(trials, grain, lesion)
+    assert contrast_kept(blur, frame, Feature(), [(64, 80)]) == pytest.approx(lesion, abs=0.005)
+    assert grain_kept(blur(frame), frame, trials[0].mask) == pytest.approx(grain, abs=0.01)
+
+
+def test_a_spot_is_invented_only_if_neither_the_scan_nor_its_truth_has_it():
+    frame, truth = slab(2)
+    clean = slab(noise=0)[0]
+
+    def spotted(picture):
+        return plant(plant(picture, Feature(), [(120, 80)]), Feature(grey_levels=20), [(200, 200)])
+
+    assert SpotCounter(frame, truth).invented(spotted(clean)) == pytest.approx(2 * 300 * 600 / frame.size)
+    assert SpotCounter(spotted(frame), truth).invented(spotted(clean)) == 0
+    assert SpotCounter(frame, spotted(truth)).invented(spotted(clean)) == 0
+    assert SpotCounter(frame, truth).invented(Blur(2, 2)(frame)) == 0

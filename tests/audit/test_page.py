@@ -36,6 +36,11 @@ def test_the_sheet_is_one_page_in_plain_words(opened, report):
         "Passed",
         "averaged repeats",
         "µm",
+        "above -9.00 dB",
+        "above 70.0%",
+        "higher",
+        "a blurred one",
+        "only 2 frames of one person",
         "no clinical validation",
         "-foreign",
         "Wange & Stirn ü",
@@ -44,6 +49,15 @@ def test_the_sheet_is_one_page_in_plain_words(opened, report):
     assert "PSNR" not in text
     assert printed_pages(opened) == [1, 1]
     assert report.stat().st_mode & 0o077 == 0
+
+
+def test_collapsed_tables_print(opened):
+    def pages():
+        return len(re.findall(rb"/Type /Page\b", opened.pdf()))
+
+    with_tables = pages()
+    opened.evaluate("document.querySelectorAll('details').forEach(part => part.remove())")
+    assert with_tables > pages()
 
 
 def test_the_sheet_holds_three_engines(page, evaluate, clinic, box_blur, tmp_path):  # noqa: F811
@@ -59,7 +73,7 @@ def test_names_stay_text_and_every_picture_is_inside(opened):
     pictures = opened.evaluate(
         "[...document.images].map(i => i.src.startsWith('data:') && i.naturalWidth > 0)"
     )
-    assert pictures == [True] * (2 + 3 * 4)
+    assert pictures == [True] * (3 + 2 + 3 * 4)
 
 
 def test_the_slider_moves_the_boundary(opened):

@@ -58,11 +58,18 @@ class Client:
         self._connection.send(sent, self._pack(sent.header, frame))
         return sent.clean(*self._connection.wait())
 
-    def describe(self) -> dict[str, Any]:
-        """The server's model (the fields of its `ModelInfo`), engine, device, frame sizes and counters."""
+    def describe(self, like: np.ndarray | None = None) -> dict[str, Any]:
+        """The server's model (the fields of its `ModelInfo`), engine, device, frame sizes and counters.
+
+        Given a frame, the server first gets ready for its size and type, so that a stream starts on time.
+        """
         self._connection.reset()
         own_stream = secrets.randbits(64)  # so as to leave no gap in that of the frames
         header = Header(stream=own_stream, flags=Flag.DESCRIBE)
+        if like is not None:
+            check_shape(like.shape)
+            depth, alines = like.shape
+            header = header._replace(depth=depth, alines=alines, pixel_type=wire.pixel_code(like.dtype))
         self._connection.send(Sent(header), header.pack())
         return json.loads(wire.read_text(self._connection.wait()[1]))
 

@@ -1,16 +1,19 @@
 import _thread
+import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge import Denoiser
 from edge.graph.metadata import ModelInfo
-from firmware_bridge import Client
+from firmware_bridge import Client, wire
 from firmware_bridge.client import Place
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import full_scale
@@ -120,10 +123,23 @@ def test_a_bad_address(address):
         Client(address)
 
 
+def test_describe_tells_the_server_what_frames_are_coming():
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as listener:
+        listener.rcvtimeo = 60_000
+        port = listener.bind_to_random_port("tcp://127.0.0.1")
+        with Client(f"127.0.0.1:{port}", 60) as client, ThreadPoolExecutor() as pool:
+            about = pool.submit(client.describe, picture(0, (299, 512), np.uint16))
+            peer, request = listener.recv_multipart()
+            listener.send_multipart([peer, request + b'{"grain": 0}'])
+            assert about.result() == {"grain": 0}
+    header = wire.read_header(request)
+    assert (header.depth, header.alines, header.pixel_type, len(request)) == (299, 512, 2, 64)
+
+
 def test_a_forked_client_says_so_and_spares_its_parent(server, run):
     script = f"""
 import os, signal, sys, numpy
-from firmware_bridge import Client
+from firmware_bridge import Client, wire
 frame = numpy.zeros((16, 16), numpy.uint8)
 with Client({server.address!r}, 60) as client:
     begun = client.stream([frame] * 30)
@@ -148,6 +164,7 @@ with Client({server.address!r}, 60) as client:
 
 def test_ctrl_c_ends_a_wait_though_it_wakes_no_system_call(client, server, no_server):
     """As on Windows, where Ctrl-C only sets a flag for Python to see."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     client.denoise(picture())
     with server.paused(), Client(no_server, 60) as unlinked:
         for wait in client.describe, unlinked.describe, unlinked.stream([picture()]).__next__:

@@ -7,11 +7,13 @@ import importlib
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from threading import Event, Timer
 from types import ModuleType
 from typing import Any, TextIO, TypeVar
+
+from cachetools import LRUCache
 
 from firmware_bridge.errors import UserError, explain
 
@@ -20,6 +22,7 @@ EXIT_REFUSED, EXIT_INTERRUPTED = 2, 130  # 1 is left for a check that ran and fa
 # SIGHUP is a closed terminal, and SIGBREAK is Ctrl-Break on Windows. Each system has only one of them.
 ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_noted: LRUCache = LRUCache(10_000)
 
 
 def command(body: Callable[[], int | None]) -> Callable[[], int]:
@@ -30,13 +33,18 @@ def command(body: Callable[[], int | None]) -> Callable[[], int]:
 
     @functools.wraps(body)
     def main() -> int:
-        _handle(ENDING_SIGNALS, signal.default_int_handler)
+        _handle(ENDING_SIGNALS, _interrupt)
         sys.unraisablehook = _interrupt_again
         with redirect_stdout(_Printable(sys.stdout)), redirect_stderr(_Printable(sys.stderr)):
             try:
                 return body() or 0
             except (UserError, OSError, MemoryError) as error:
                 print_error(error)
+                return EXIT_REFUSED
+            except RuntimeError as error:
+                if not str(error).startswith("Symlink loop"):  # as Path.resolve has it before Python 3.13
+                    raise
+                print_error(error.__context__ or error)
                 return EXIT_REFUSED
             except KeyboardInterrupt:
                 return EXIT_INTERRUPTED
@@ -51,6 +59,19 @@ def print_error(error: BaseException) -> None:
 
 def note(text: str) -> None:
     print(f"note: {text}", file=sys.stderr)
+
+
+def note_once(text: str, topic: Hashable = None) -> None:
+    """Commands open a file more than once, and a folder's files tend to be alike."""
+    if (topic or text) not in _noted:
+        _noted[topic or text] = True
+        note(text)
+
+
+def _interrupt(number: int, _: object) -> None:
+    if signal.Signals(number).name == "SIGHUP":  # a second one would cut short the removal of drafts
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _handle(numbers: Iterable[signal.Signals], handler: Callable[[int, Any], None]) -> None:

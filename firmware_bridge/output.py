@@ -24,6 +24,9 @@ class OutputKind:
     proves: Callable[[Path], bool]  # whatever it raises counts as no proof
 
 
+NO_KIND = OutputKind("result", lambda _: False)
+
+
 def json_kind(name: str, *keys: str) -> OutputKind:
     """A JSON object that has all of these keys."""
     return OutputKind(name, lambda path: json.loads(_report(path, b"{")).keys() >= set(keys))

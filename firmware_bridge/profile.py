@@ -4,7 +4,7 @@ import difflib
 import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,11 @@ class Profile(Scale):
                 )
         if self.range and self.bits:
             raise UserError("range and bits both set black and white. Keep one.")
+
+    def settings(self) -> dict[str, Any]:
+        """What it declares."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
+        return {key: value for key, value in values.items() if value}
 
 
 def load_profile(path: str | Path | None) -> Profile | None:

@@ -1,7 +1,6 @@
 """A scanner's values to frames and back."""
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import DTypeLike
 
+from firmware_bridge.console import note
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import (
     FLOAT_LIMITS,
@@ -32,11 +32,15 @@ class Undeclared(UserError):
 
     def __init__(self, cause: str, *choices: str) -> None:
         self.cause, self.choices = cause, choices
-        lines = "\nor:\n".join("    " + choice.replace("\n", "\n    ") for choice in choices)
+        lines = "\nor:\n".join(map(indented, choices))
         super().__init__(f"{cause} Say so in a scanner profile (--profile scanner.toml):\n{lines}")
 
     def __reduce__(self) -> tuple:  # so that it survives the trip from a worker process
         return Undeclared, (self.cause, *self.choices)
+
+
+def indented(lines: str) -> str:
+    return "    " + lines.replace("\n", "\n    ")
 
 
 @dataclass
@@ -51,14 +55,24 @@ class Clipping:
         below, above = (f"{100 * count / self.total:.3g}%" for count in (self.below, self.above))
         return f"{below} of the pixels lie below the profile's black and {above} above its white"
 
-    def check(self) -> None:
-        """Refuse a window that missed the picture."""
-        if self.above > 0.5 * self.total or self.below > 0.99 * self.total:
-            raise UserError(f"{self}. Correct window_db or range; probe-import --inspect drafts them.")
+    def add(self, other: "Clipping") -> None:
+        self.below += other.below
+        self.above += other.above
+        self.total += other.total
+
+    @property
+    def misses_picture(self) -> bool:
+        return self.above > 0.5 * self.total or self.below > 0.99 * self.total
+
+    def check(self, name: object = "the frames") -> None:
+        if self.misses_picture:
+            raise UserError(
+                f"In {name}, {self}. Correct window_db or range; probe-import --inspect drafts them."
+            )
 
     def report(self) -> None:
         if self.below or self.above:
-            print(f"note: {self}; they were clipped.", file=sys.stderr)
+            note(f"{self}; they were clipped.")
 
 
 @dataclass(frozen=True)
@@ -94,16 +108,14 @@ class Scale:
         if pixels.dtype.kind == "c" and self.values != "amplitude":
             raise undeclared_scale(pixels, name)
         black, white = self.span
-        levels = decibels(pixels, self.values) if self.values in DB_PER_DECADE else pixels
-        below, above = np.count_nonzero(levels < black), np.count_nonzero(levels > white)
-        if self.bits and (below or above):
+        levels = _levels(pixels, self.values)
+        cut = _clipping(levels, self.span)
+        if self.bits and (cut.below or cut.above):
             raise UserError(
                 f"{name} holds values from {pixels.min()} to {pixels.max()}, which do not fit "
                 f"bits = {self.bits}. Correct bits or byte_order in the profile."
             )
-        self.clipping.below += int(below)
-        self.clipping.above += int(above)
-        self.clipping.total += pixels.size
+        self.clipping.add(cut)
         unit = np.subtract(levels, black, dtype=np.float32)
         unit /= np.float32(white - black)
         frame = np.empty_like(pixels, np.uint16)
@@ -135,6 +147,11 @@ class Scale:
         return span
 
 
+def _clipping(levels: np.ndarray, span: Sequence[float]) -> Clipping:
+    black, white = span
+    return Clipping(int(np.count_nonzero(levels < black)), int(np.count_nonzero(levels > white)), levels.size)
+
+
 def decibels(pixels: np.ndarray, values: str) -> np.ndarray:
     linear = np.abs(pixels) if pixels.dtype.kind == "c" else np.maximum(pixels, 0)
     with np.errstate(divide="ignore"):
@@ -162,19 +179,20 @@ def undeclared_scale(pixels: np.ndarray, name: str) -> Undeclared:
         )
     finite = pixels[np.isfinite(pixels)].astype(np.float64)
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    choices = [window_lines(pixels, "db")] if 2 < high - low < 300 else []
+    readings = ["db"] if 2 < high - low < 300 else []
     if low >= 0:
-        linear = [window_lines(pixels, values) for values in DB_PER_DECADE]
-        choices = linear + choices if looks_linear(finite) else choices + linear
+        readings = [*DB_PER_DECADE, *readings] if has_bright_tail(finite) else [*readings, *DB_PER_DECADE]
+    readings = [values for values in readings if _fitting_model_window(pixels, values)] or readings
+    choices = [window_lines(pixels, values) for values in readings]
     if pixels.dtype == np.int8:
         grey = "range = [-128, 127]"
-    elif low >= 0 and high <= FLOAT_LIMITS[1]:
+    elif pixels.dtype.kind == "f" and low >= 0 and high <= FLOAT_LIMITS[1]:
         grey = 'values = "log"'
     elif low >= 0 and high < 2**16:
         grey = f"range = [0, {2 ** max(8, int(high).bit_length()) - 1}]"
     else:
-        grey = f"range = [{np.floor(low):.0f}, {np.ceil(high):.0f}]"
-    whole = pixels.dtype != np.int8 and not (finite % 1).any() and not looks_linear(finite)
+        grey = f"range = [{np.floor(low):.0f}, {max(np.ceil(high), np.floor(low) + 1):.0f}]"
+    whole = pixels.dtype != np.int8 and not (finite % 1).any() and not has_bright_tail(finite)
     choices.insert(0 if whole else len(choices), f"{grey}  # log intensity, from black to white")
     return Undeclared(
         f"{name} holds {pixels.dtype.name} values from {low:.4g} to {high:.4g}, which may be dB, linear "
@@ -183,7 +201,7 @@ def undeclared_scale(pixels: np.ndarray, name: str) -> Undeclared:
     )
 
 
-def looks_linear(pixels: np.ndarray, ratio: float = 0.15) -> bool:
+def has_bright_tail(pixels: np.ndarray, ratio: float = 0.15) -> bool:
     """Linear intensity has a long bright tail; a log picture has none."""
     lit = pixels[pixels > 0]
     return bool(lit.size and np.median(lit) < ratio * lit.max())
@@ -207,10 +225,17 @@ def suggesting_window(model_window_db: Sequence[float] | None) -> Iterator[None]
 
 
 def window_lines(pixels: np.ndarray, values: str) -> str:
-    window = _model_window_db.get() or window_of(
-        decibels(pixels, values) if values in DB_PER_DECADE else pixels
-    )
-    return f'values = "{values}"\nwindow_db = {list(window)}'
+    black, white = _fitting_model_window(pixels, values) or window_of(_levels(pixels, values))
+    return f'values = "{values}"\nwindow_db = [{black:g}, {white:g}]'
+
+
+def _fitting_model_window(pixels: np.ndarray, values: str) -> Sequence[float] | None:
+    window = _model_window_db.get()
+    return window if window and not _clipping(_levels(pixels, values), window).misses_picture else None
+
+
+def _levels(pixels: np.ndarray, values: str | None) -> np.ndarray:
+    return decibels(pixels, values) if values in DB_PER_DECADE else pixels
 
 
 def refuse_non_numbers(pixels: np.ndarray, name: str) -> None:

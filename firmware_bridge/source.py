@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -56,11 +57,18 @@ class Layout:
     dtype: np.dtype
     scale: Scale
     is_scan: bool = False  # which leaves no doubt about its repeats
+    template: Path | None = None  # the file whose own tags a result of its format keeps
+    array_name: str = ""
 
     @property
     def sides(self) -> tuple[str, ...]:
         """Depth and A-line, in their stored order."""
         return tuple(axis for axis in self.axes if axis in SIDES)
+
+    def as_stack(self) -> "Layout":
+        """For more or fewer frames than the array has."""
+        axes = tuple(axis for axis in self.axes if axis in FRAMES_FIRST)
+        return replace(self, shape=(), axes=axes if "frame" in axes else ("frame", *axes))
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,8 @@ class Source(ABC):
     frame_shape: Shape
     dtype: np.dtype
     has_truth: bool = False
+    copy_spoils_truth: bool = False  # its frames and `read_truth` alone do not tell all about its truth
+    series: str = ""  # tells apart the volumes of a folder that has a file to each frame
     incomplete_groups: int = 0  # places of a recording that were left out, as some repeats never arrived
 
     @property
@@ -98,8 +108,17 @@ class Source(ABC):
         return [range(self.frame_count)]
 
     @property
+    def joined_lengths(self) -> list[int]:
+        """How many frames each file gave, where several were joined."""
+        return []
+
+    @property
     def layout(self) -> Layout:
         return Layout((), FRAMES_FIRST, self.dtype, Scale(), is_scan=True)
+
+    @property
+    def stored_frame_bytes(self) -> int:
+        return math.prod(self.frame_shape) * self.layout.dtype.itemsize
 
     @property
     def clipping(self) -> Clipping:
@@ -112,6 +131,10 @@ class Source(ABC):
     def read_stored(self, repeat: int, frame: int) -> np.ndarray:
         """The pixels as the file has them, before any profile or check."""
         return self.read(repeat, frame)
+
+    def stored_number(self, repeat: int, frame: int) -> int:
+        """Where it lies among all the frames, in the order of `layout`."""
+        return repeat * self.frame_count + frame
 
     def read_truth(self, frame: int) -> np.ndarray:
         """The stored truth as float32 in 0..1, where `has_truth`."""

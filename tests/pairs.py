@@ -2,7 +2,7 @@
 
 from edge.truth import with_truth
 from firmware_bridge.readers import open_source
-from firmware_bridge.readers.scans import find_scans
+from firmware_bridge.readers.finding import find_scans
 
 
 def frames_of(folder):

@@ -16,7 +16,7 @@ from edge.models import locate
 from firmware_bridge.errors import UserError
 from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import load_profile
-from firmware_bridge.readers.scans import find_scans
+from firmware_bridge.readers.finding import find_scans
 from trainer.checkpoint import Checkpoint, load_checkpoint
 from trainer.data.pairs import Pairs, window_of
 from trainer.data.split import TEST, TRAIN, Split, split_subjects

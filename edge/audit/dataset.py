@@ -19,7 +19,7 @@ from edge.truth import NoTruth, check_truth, with_truth
 from firmware_bridge.console import progress
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.readers.scans import find_scans
+from firmware_bridge.readers.finding import find_scans
 from firmware_bridge.source import ScanInfo, Source, content_hash
 
 

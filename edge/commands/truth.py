@@ -42,7 +42,7 @@ def main() -> int:
     from firmware_bridge.output import refuse_to_replace
     from firmware_bridge.profile import load_profile
     from firmware_bridge.readers import open_source
-    from firmware_bridge.readers.scans import find_scans
+    from firmware_bridge.readers.finding import find_scans
 
     find_field = None
     if args.method == "elastix":

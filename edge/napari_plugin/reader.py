@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 from edge.napari_plugin.frames import LazyFrames
 from firmware_bridge.frames import full_scale
 from firmware_bridge.readers import open_source
+from firmware_bridge.readers.formats import SCAN_SUFFIXES
 from firmware_bridge.readers.recordings import is_recording
-from firmware_bridge.readers.scans import SUFFIXES
 from firmware_bridge.source import Source
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -25,7 +25,7 @@ def find_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | Non
     """Declines other folders, and files opened as one stack, so that napari asks another plugin."""
     if isinstance(path, list):
         return None
-    ours = is_recording(Path(path)) if Path(path).is_dir() else Path(path).suffix.lower() in SUFFIXES
+    ours = is_recording(Path(path)) if Path(path).is_dir() else Path(path).suffix.lower() in SCAN_SUFFIXES
     return read_layers if ours else None
 
 

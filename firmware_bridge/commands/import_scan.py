@@ -4,16 +4,15 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from firmware_bridge.commands.options import add_profile_option
+from firmware_bridge.commands.options import add_profile_option, add_replace_option, with_wildcards_expanded
 from firmware_bridge.console import command, positive
-from firmware_bridge.output import refuse_to_replace
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="probe-import",
         description="Turn a lab's files into one scan file. Reads NumPy, HDF5, TIFF, PNG, JPEG, BMP, "
-        "MATLAB, Thorlabs .oct, DICOM and headerless files, and folders of them.",
+        "MATLAB, NIfTI, NRRD, Thorlabs .oct, DICOM, text and headerless files, and folders of them.",
         epilog="With a new scanner, start with: probe-import --inspect FILE",
     )
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="files or folders of one scan")
@@ -36,7 +35,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--inspect", action="store_true", help="import nothing: draft a profile and save previews"
     )
+    add_replace_option(parser)
     args = parser.parse_args()
+    args.files = with_wildcards_expanded(args.files)
     if not args.inspect and not (args.output and (args.subject or "").strip()):
         parser.error("-o SCAN and --subject ID are needed, unless you --inspect")
     return args
@@ -45,8 +46,9 @@ def parse() -> argparse.Namespace:
 @command
 def main() -> None:
     args = parse()
+    from firmware_bridge.files.writers import Destination
     from firmware_bridge.profile import Profile, load_profile
-    from firmware_bridge.readers import in_counting_order
+    from firmware_bridge.readers.ordering import in_counting_order
 
     profile, files = load_profile(args.profile), in_counting_order(args.files)
     if files != args.files:
@@ -56,9 +58,10 @@ def main() -> None:
     if args.inspect:
         from firmware_bridge.files.inspection import inspect
 
-        inspect(files, profile or Profile(), args.output or Path(f"{files[0].resolve().stem}-inspect"))
+        folder = args.output or Path(f"{files[0].resolve().stem}-inspect")
+        inspect(files, profile or Profile(), Destination(folder, replace=args.replace))
     else:
         from firmware_bridge.files.importing import import_scan
 
-        refuse_to_replace(args.output, filter(None, [args.profile]))
-        import_scan(files, args.output, profile, args.subject.strip(), args.site)
+        destination = Destination(args.output, [args.profile], args.replace)
+        import_scan(files, destination, profile, args.subject.strip(), args.site)

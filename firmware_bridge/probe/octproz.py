@@ -1,12 +1,10 @@
-"""OCTproZ's Socket Stream extension as a source of frames."""
+"""OCTproZ's Socket Stream extension as a feed of frames."""
 
 import select
 import socket
 import struct
-import sys
 from collections.abc import Generator, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,8 +12,9 @@ from firmware_bridge.client import Item, Place
 from firmware_bridge.client.address import host_and_port
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import check_shape
+from firmware_bridge.probe.feed import Feed
 from firmware_bridge.profile import Profile
-from firmware_bridge.source import ScanInfo, Source
+from firmware_bridge.source import ScanInfo
 
 MAGIC = struct.pack(">I", 299792458)
 HEADER = struct.Struct(">4sIHHB")  # magic, bytes of pixels, depth, A-lines, bits
@@ -24,17 +23,13 @@ MAX_BUFFER_BYTES = 1 << 30
 FULL_SCALE_BITS = (8, 10, 12, 16)  # OCTproZ scales a picture to the first of these that holds its bit depth
 
 
-class OctprozStream(Source):
+class OctprozStream:
     """Each of OCTproZ's buffers is one volume. Nothing is sent to it: replies would mix with frames."""
 
     def __init__(
         self, address: str, timestamps: bool, timeout_s: float, profile: Profile | None = None
     ) -> None:
         self._address, self._timestamps, self._profile = address, timestamps, profile or Profile()
-        self.path, self.repeat_count, self.frame_count = Path("OCTproZ"), 1, sys.maxsize
-        self.info = ScanInfo(
-            window_db=self._profile.window_db, pixel_um=self._profile.pixel_um, profiled=True
-        )
         try:
             self._socket = socket.create_connection(host_and_port(address, "octproz"), timeout_s)
         except OSError as error:
@@ -43,7 +38,11 @@ class OctprozStream(Source):
             ) from None
         self._socket.setblocking(False)
 
-    def __iter__(self) -> Iterator[Item]:
+    def feed(self) -> Feed:
+        info = ScanInfo(window_db=self._profile.window_db, pixel_um=self._profile.pixel_um, profiled=True)
+        return Feed("OCTproZ", info, self._items(), self._profile.clipping, is_captured=True)
+
+    def _items(self) -> Iterator[Item]:
         volume = 0
         while header := (
             yield from self._read(HEADER.size + TIMESTAMP_BYTES * self._timestamps, may_end=True)
@@ -62,9 +61,6 @@ class OctprozStream(Source):
             for position, frame in enumerate(np.frombuffer(pixels, dtype).reshape(-1, alines, depth)):
                 yield scale.apply(frame.T), Place(volume, position)
             volume += 1
-
-    def read(self, repeat: int, frame: int) -> np.ndarray:
-        raise LookupError("a live stream is read in order, by iterating")
 
     def close(self) -> None:
         self._socket.close()

@@ -1,23 +1,22 @@
-"""Plays a source of frames to a server, as the probe would."""
+"""Plays frames to a server, as the probe would."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
 from threading import Event
 from time import monotonic
 
-from firmware_bridge.client import Client, Item, Place, Reply
+from firmware_bridge.client import Client, Item, Reply
 from firmware_bridge.client.tally import Tally
 from firmware_bridge.console import end_on_signal, progress
 from firmware_bridge.errors import UserError
+from firmware_bridge.files.writers import Destination
 from firmware_bridge.frames import PROBE_FPS
-from firmware_bridge.probe.octproz import OctprozStream
-from firmware_bridge.probe.saving import Output
-from firmware_bridge.profile import Profile, check_window
-from firmware_bridge.source import Source
+from firmware_bridge.probe.feed import Feed
+from firmware_bridge.probe.saving import Saver
+from firmware_bridge.scale import check_window
 from firmware_bridge.wire import Status
 
 
@@ -25,63 +24,45 @@ from firmware_bridge.wire import Status
 class Plan:
     live: bool
     fps: float | None
-    all_repeats: bool
-    loop: bool
     frames: int | None
-    out: Path | None
+    out: Destination | None
 
 
-def play(source: Source, client: Client, plan: Plan, profile: Profile | None) -> None:
-    if source.info.denoised_by:
-        raise UserError(f"{source.path} is already denoised. Send the raw frames that it was made from.")
-    model, ending, tally = client.describe()["model"], Event(), Tally()
-    check_window(source.info.window_db, model["window_db"])
-    repeats = source.repeat_count if plan.all_repeats else 1
-    if isinstance(source, OctprozStream):
-        items, fps, endless = iter(source), plan.fps, True
-    else:
-        items, fps, endless = (
-            _replay(source, repeats, plan.loop),
-            plan.fps or PROBE_FPS * plan.live,
-            plan.loop,
-        )
-    if endless:  # Ctrl-C is then its ordinary end, and keeps the output
+def play(feed: Feed, client: Client, plan: Plan) -> None:
+    if feed.info.denoised_by:
+        raise UserError(f"{feed.name} is already denoised. Send the raw frames that it was made from.")
+    total = min(filter(None, (feed.count, plan.frames)), default=0)
+    if plan.out:
+        plan.out.check(math.ceil(total / feed.repeats) or None, feed.frame_bytes)
+    server = client.describe(like=feed.first_frame)
+    ending, tally = Event(), Tally()
+    check_window(feed.info.window_db, server["model"]["window_db"])
+    fps = plan.fps or (PROBE_FPS if plan.live and not feed.is_captured else None)
+    if feed.count is None:  # Ctrl-C is then its ordinary end, and keeps the output
         end_on_signal(ending)
-    items, total = (
-        _until(items, plan.frames, ending),
-        plan.frames or (0 if endless else source.frame_count * repeats),
-    )
-    with Output(plan.out, source, model["id"]) if plan.out else nullcontext() as output:
-        replies = client.stream(output.sending(items) if output else items, plan.live, fps)
+    items = _until(feed.items, plan.frames, ending)
+    with Saver(plan.out, feed, server) if plan.out else nullcontext() as saver:
+        replies = client.stream(saver.sending(items) if saver else items, plan.live, fps)
         try:
             for reply in progress(_noting_silence(replies, client.address), total, "sent"):
                 tally.add(reply)
-                if output:
-                    output.add(reply)
+                if saver:
+                    saver.add(reply)
         except (UserError, OSError):
-            if output and output.count and isinstance(source, OctprozStream):  # they cannot be sent again
-                output.close()
-                print(f"Kept the first {output.count} frames in {plan.out}")
+            if plan.out and saver and saver.count and feed.is_captured:
+                saver.close()
+                print(f"Kept the first {saver.count} frames in {plan.out.path}")
             raise
-        if output and profile and not endless:
-            profile.clipping.check()
+        if saver and not feed.is_captured:
+            feed.clipping.check(feed.name)
     print(tally)
-    if profile:
-        profile.clipping.report()
+    feed.clipping.report()
     if not tally.statuses:
-        raise UserError(f"No frame came from {source.path}.")
+        raise UserError(f"No frame came from {feed.name}.")
     if tally.lost and not ending.is_set():
         client.describe()  # fails if the server is gone for good
-    if output:
-        print(f"Wrote {output.count} frames from model {model['id']} to {plan.out}")
-
-
-def _replay(source: Source, repeats: int, loop: bool) -> Iterator[Item]:
-    """Each pass over the source is one volume."""
-    for volume in count() if loop and source.frame_count else range(1):
-        for position in range(source.frame_count):
-            for repeat in range(repeats):
-                yield source.read(repeat, position), Place(volume, position, repeat, repeats)
+    if plan.out and saver:
+        print(f"Wrote {saver.count} frames from model {server['model']['id']} to {plan.out.path}")
 
 
 def _until(items: Iterable[Item], limit: int | None, ending: Event) -> Iterator[Item]:

@@ -3,25 +3,31 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from firmware_bridge.client import Item, Reply
 from firmware_bridge.errors import UserError
-from firmware_bridge.files.writers import Write, check_output, open_writer
-from firmware_bridge.source import Source
+from firmware_bridge.files.writers import Destination, Result, Write, open_writer
+from firmware_bridge.probe.feed import Feed
+from firmware_bridge.scale import Scale
+from firmware_bridge.source import FRAMES_FIRST, Layout
 
 
-class Output(ExitStack):
+class Saver(ExitStack):
     """Writes repeat 0 of each frame. The file appears when the block ends well, or on `close`."""
 
-    def __init__(self, path: Path, source: Source, model_id: str) -> None:
+    def __init__(self, destination: Destination, feed: Feed, server: dict[str, Any]) -> None:
         super().__init__()
-        check_output(path, source)
-        self._path, self._source, self._model_id = path, source, model_id
+        self._destination, self._feed, self._model_id = destination, feed, server["model"]["id"]
+        self._info = replace(
+            feed.info, grain=server.get("grain"), compound=server.get("compound", 1), merged=1
+        )
         self._raw: deque[np.ndarray] = deque()
         self._write: Write | None = None
+        self._kind: tuple = ()
         self.count = 0
 
     def sending(self, items: Iterable[Item]) -> Iterator[Item]:
@@ -31,13 +37,18 @@ class Output(ExitStack):
             yield item
 
     def add(self, reply: Reply) -> None:
-        raw, source = self._raw.popleft(), self._source
+        raw = self._raw.popleft()
         if reply.header.repeat or reply.clean is None:
             return
-        if self._write is None:  # only now does a live source know its frames
-            source.frame_shape, source.dtype = raw.shape, raw.dtype
-            self._write = self.enter_context(open_writer(self._path, source, self._model_id))
-        if (raw.shape, raw.dtype) != (source.frame_shape, source.dtype):
-            raise UserError(f"The frames changed size or type, and {self._path} holds one kind. Start again.")
-        self._write(raw, reply.clean)
+        if self._write is None:  # only now is the type of a scanner's frames known
+            layout = self._feed.layout or Layout((), FRAMES_FIRST, raw.dtype, Scale())
+            writer = open_writer(
+                self._destination, self._info, layout, self._model_id, self._feed.is_captured
+            )
+            self._write, self._kind = self.enter_context(writer), (raw.shape, raw.dtype)
+        if (raw.shape, raw.dtype) != self._kind:
+            raise UserError(
+                f"The frames changed size or type, and {self._destination.path} holds one kind. Start again."
+            )
+        self._write(Result(raw, reply.clean, starts_run=reply.header.position == 0))
         self.count += 1

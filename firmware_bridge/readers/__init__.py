@@ -1,34 +1,21 @@
 """Opens any file or folder of frames. Each format has a module here, imported when it is met."""
 
-import importlib
-import itertools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from firmware_bridge.console import note_once
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers.arrays import reading
+from firmware_bridge.readers.doubts import note_doubts, refuse_doubtful_scale, sampled
+from firmware_bridge.readers.folders import frame_files
+from firmware_bridge.readers.formats import WRITTEN, open_stored, reader_for, suffix_of
+from firmware_bridge.readers.questions import with_tried_answers
 from firmware_bridge.readers.series import Repeated, Series, group_repeats
-from firmware_bridge.readers.stored import LabFile, Stored, refuse_doubtful_scale
-from firmware_bridge.scale import Undeclared
+from firmware_bridge.readers.stored import LabFile
+from firmware_bridge.scale import Clipping, Undeclared
 from firmware_bridge.source import Source
-
-READERS = {
-    suffix: reader
-    for reader, suffixes in {
-        "npy": ".npy .npz",
-        "hdf5": ".h5 .hdf5 .hdf",
-        "tiff": ".tif .tiff .btf",
-        "image": ".png .jpg .jpeg .bmp .pgm",
-        "matlab": ".mat",
-        "thorlabs": ".oct",
-        "dicom": ".dcm .dicom",
-        "raw": ".raw .bin .dat",
-    }.items()
-    for suffix in suffixes.split()
-}
 
 
 def open_source(path: str | Path, profile: Profile | None = None) -> Source:
@@ -36,13 +23,36 @@ def open_source(path: str | Path, profile: Profile | None = None) -> Source:
     return open_sources([Path(path)], profile)
 
 
-def open_sources(paths: Sequence[Path], profile: Profile | None = None) -> Source:
-    """Files and folders as one series of frames."""
+def open_sources(paths: Sequence[Path], profile: Profile | None = None, grouped: bool = True) -> Source:
+    """Files and folders as one series of frames. Every doubt about them is raised or noted here.
+
+    Unless `grouped`, the profile's `repeats` are left as frames.
+    """
     files = expand(paths)
-    if len(files) == 1 and files[0] == paths[0]:
-        source = open_file(files[0], profile)
+
+    def try_profile(answer: Profile) -> None:
+        with _open_files(paths[0], files, answer, grouped) as source:
+            for frame in sampled(source):
+                source.read(0, frame)
+
+    try:
+        source = _open_files(paths[0], files, profile, grouped)
+    except Undeclared as question:
+        raise with_tried_answers(question, profile or Profile(), files, try_profile) from None
+    with ExitStack() as on_error:
+        note_doubts(on_error.enter_context(source))
+        on_error.pop_all()
+    return source
+
+
+def _open_files(path: Path, files: list[Path], profile: Profile | None, grouped: bool) -> Source:
+    profile = replace(profile or Profile(), clipping=Clipping())  # each source keeps its own count
+    if not grouped and profile.repeats and "repeat" not in (profile.axes or ()):
+        profile = replace(profile, repeats=1)
+    if files == [path]:
+        source = open_file(path, profile)
     else:
-        source = Series(paths[0], files, lambda file: open_file(file, profile))
+        source = Series(path, files, lambda file: open_file(file, profile))
     with ExitStack() as on_error:
         on_error.enter_context(source)
         if not source.layout.is_scan:
@@ -54,9 +64,8 @@ def open_sources(paths: Sequence[Path], profile: Profile | None = None) -> Sourc
 
 def open_file(path: Path, profile: Profile | None) -> Source:
     """One file or recording, with the repeats that it declares itself."""
-    if not path.exists():
-        raise UserError(f"There is no file or folder at {path}. Check the name.")
-    if _is_recording(path):
+    check_present(path)
+    if is_recording(path):
         from firmware_bridge.readers.recordings import Recording
 
         return Recording(path, profile)
@@ -72,76 +81,57 @@ def open_file(path: Path, profile: Profile | None) -> Source:
     return grouped
 
 
-def open_stored(path: Path, profile: Profile, resources: ExitStack) -> Stored:
-    reader = reader_for(path) or ("raw" if profile.dtype else None)
-    if reader is None:
-        raise UserError(
-            f"{path} is of no format that can be read. Save it as one of {' '.join(READERS)}; "
-            "for a headerless file under another name, give dtype, depth, alines and axes in a profile."
-        )
-    with reading(path):
-        return importlib.import_module(f"{__name__}.{reader}").read(path, profile, resources)
-
-
-def reader_for(path: Path) -> str | None:
-    if reader := READERS.get(path.suffix.lower()):
-        return reader
-    with path.open("rb") as file:  # DICOM files often have no suffix
-        return "dicom" if file.read(132)[128:] == b"DICM" and path.name.upper() != "DICOMDIR" else None
+def check_present(path: Path) -> None:
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        if path.is_symlink():
+            raise UserError(
+                f"{path} is a link to {path.readlink()}, which is not there. Correct or remove it."
+            ) from None
+        raise UserError(f"There is no file or folder at {path}. Check the name.") from None
+    if not (path.is_file() or path.is_dir()):
+        raise UserError(f"{path} is a device or a pipe. Save the frames to a file first.")
 
 
 def expand(paths: Sequence[Path]) -> list[Path]:
     """The paths, with each folder's files in its place. A recording stays whole."""
-    folders = {path: frame_files(path) for path in paths if path.is_dir() and not _is_recording(path)}
-    return [file for path in paths for file in folders.get(path, [path])]
+    files = []
+    for path in paths:
+        files += _without_results(frame_files(path)) if path.is_dir() and not is_recording(path) else [path]
+    if len(files) > 1 and all(file.is_file() and reader_for(file) == "dicom" for file in files):
+        from firmware_bridge.readers.dicom import in_series_order
+
+        return in_series_order(files)
+    return files
 
 
-def holds_raw_frames(path: Path) -> bool:
-    """Whether replacing a file would lose pixels that no denoiser made."""
-    if not path.is_file() or _is_recording(path):
-        return path.is_file()
-    is_hdf5 = reader_for(path) == "hdf5"
-    with ExitStack() as resources:
-        try:
-            return not open_stored(
-                path, Profile(dataset="denoised" if is_hdf5 else None), resources
-            ).denoised_by
-        except UserError as error:
-            return isinstance(error, Undeclared)  # it has arrays, but none by that name
+def _without_results(files: list[Path]) -> list[Path]:
+    """A result that was saved among a folder's frames is no more of them."""
+    raw = [file for file in files if not is_result(file)]
+    if raw and len(raw) < len(files):
+        note_once(f"{len(files) - len(raw)} denoised result(s) in {files[0].parent} are left out.")
+    return raw or files
 
 
-def _is_recording(path: Path) -> bool:
+def is_result(path: Path) -> bool:
+    """Whether the file shows that edge-denoise or probe-send wrote it."""
+    try:
+        if suffix_of(path) not in WRITTEN:
+            return False
+        if reader_for(path) == "hdf5":
+            from firmware_bridge.readers.attributes import is_result_scan
+
+            return is_result_scan(path)
+        with ExitStack() as resources:
+            return bool(open_stored(path, Profile(), resources).marked.denoised_by)
+    except (UserError, OSError):
+        return False  # whoever reads it will say why not
+
+
+def is_recording(path: Path) -> bool:
     if not path.is_dir() and path.suffix.lower() != ".h5":
         return False
-    from firmware_bridge.readers.recordings import is_recording
+    from firmware_bridge.readers import recordings
 
-    return is_recording(path)
-
-
-def frame_files(folder: Path, recursive: bool = False) -> list[Path]:
-    """A folder's files of frames in natural order, without notes, thumbnails and hidden files."""
-    found = [
-        path
-        for path in (folder.rglob("*") if recursive else folder.iterdir())
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-        and reader_for(path)
-    ]
-    if not found:
-        raise UserError(
-            f"{folder} holds no files of frames ({' '.join(READERS)}). Name the folder that does."
-        )
-    return sorted(found, key=_natural)
-
-
-def in_counting_order(paths: Iterable[Path]) -> list[Path]:
-    """The order given, except that names which differ only in their numbers count up, as a shell's do not."""
-    runs = itertools.groupby(paths, key=lambda path: _natural(path)[0][::2])
-    return [path for _, run in runs for path in sorted(run, key=_natural)]
-
-
-def _natural(path: Path) -> tuple[list[str | int], Path]:
-    parts = re.split(
-        r"(\d+)", str(path.parent / (path.stem if path.suffix.lower() in READERS else path.name)).casefold()
-    )
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
+    return recordings.is_recording(path)

@@ -5,14 +5,14 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol
 
 import numpy as np
 
-from firmware_bridge.errors import UserError
+from firmware_bridge.errors import NO_ROOM, UserError
 
 SLAB_BYTES = 32 << 20
 Key = tuple[slice, ...]
@@ -38,6 +38,11 @@ def reading(path: Path) -> Iterator[None]:
     except (UserError, PermissionError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise UserError(
+                f"{path} has to be unpacked in {tempfile.gettempdir()}, which has no room for it "
+                f"({error.strerror}). Make room there, or set TMPDIR to another folder."
+            ) from error
         raise UserError(
             f"{path} could not be read ({error}). It may be cut short, damaged, still being written "
             "or of another format than its name says. Copy or export it again."
@@ -83,26 +88,27 @@ def read_page(file: Any, offset: int, number: int, shape: tuple[int, ...], dtype
     return page
 
 
-def unpacked(packed: IO[bytes] | Iterator[bytes]) -> IO[bytes]:
-    """A private temporary copy of a compressed stream, in which seeking is cheap."""
-    copy = tempfile.TemporaryFile()  # noqa: SIM115
-    copy.writelines(iter(lambda: packed.read(1 << 20), b"") if hasattr(packed, "read") else packed)
+@contextmanager
+def scratch_file(folder: Path | None = None) -> Iterator[IO[bytes]]:
+    """Private, and gone once it is closed."""
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        with suppress(OSError):  # a full disk has been reported by the write that met it
+            file.close()
+
+
+def blocks(file: Any) -> Iterator[bytes]:
+    return iter(lambda: file.read(1 << 20), b"")
+
+
+def unpacked(content: Iterator[bytes], resources: ExitStack) -> IO[bytes]:
+    """A temporary copy of a compressed stream, in which seeking is cheap."""
+    copy = resources.enter_context(scratch_file())
+    copy.writelines(content)
     copy.seek(0)
     return copy
-
-
-def grey(samples: np.ndarray, path: Path) -> np.ndarray:
-    """One channel of a grey picture that was saved with colours, alpha or both."""
-    colours = 3 if samples.shape[-1] >= 3 else 1
-    if (samples[..., 1:colours] != samples[..., :1]).any():
-        raise UserError(
-            f"{path} is in colour, from which intensity cannot be recovered. Export it in grey, "
-            "without overlays or a colour map."
-        )
-    alpha = samples[..., colours:]
-    if alpha.size and alpha.min() != alpha.max():
-        raise UserError(f"{path} is partly transparent. Export it in grey, without an alpha channel.")
-    return samples[..., 0]
 
 
 class Reversed:
@@ -123,7 +129,7 @@ class Planes:
     laid out in a private temporary file on first use.
     """
 
-    def __init__(self, array: Array, rows: int, columns: int) -> None:
+    def __init__(self, array: Array, rows: int, columns: int, scratch: Path | None = None) -> None:
         self._array, self._chunks = array, _chunks(array)
         self._others = [axis for axis in range(len(array.shape)) if axis not in (rows, columns)]
         self._counts = [array.shape[axis] for axis in self._others]
@@ -133,6 +139,7 @@ class Planes:
         self._turned = self._sides[0] != rows
         self._spread = any(min(self._chunks[axis], array.shape[axis]) > 1 for axis in self._others)
         self._spill: IO[bytes] | None = None
+        self._scratch, self._resources = scratch, ExitStack()
         self._spilled: set[int] = set()
 
     def __getitem__(self, number: int) -> np.ndarray:
@@ -147,8 +154,7 @@ class Planes:
         return np.ascontiguousarray(plane.T if self._turned else plane)
 
     def close(self) -> None:
-        if self._spill:
-            self._spill.close()
+        self._resources.close()
 
     def _slab(self, spans: list[range], lines: slice) -> np.ndarray:
         key = [slice(None)] * len(self._array.shape)
@@ -160,7 +166,7 @@ class Planes:
 
     def _unpack(self, place: tuple) -> None:
         """Spill every plane that shares chunks with the one at `place`."""
-        self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
+        self._spill = self._spill or self._resources.enter_context(scratch_file(self._scratch))
         spans = []
         for axis, index in zip(self._others, place, strict=True):
             start = index - index % self._chunks[axis]

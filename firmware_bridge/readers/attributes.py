@@ -18,6 +18,10 @@ def read_info(file: h5py.File) -> ScanInfo:
     def attribute(name: str, convert: Any) -> Any:
         try:
             return convert(np.ravel(file.attrs[name]).tolist())
+        except UnicodeError:
+            raise UserError(
+                f"The {name} in {file.filename} is not UTF-8 text. Write it again as that."
+            ) from None
         except (TypeError, ValueError):
             value = file.attrs[name]
             raise UserError(
@@ -45,7 +49,7 @@ def is_result_scan(path: Path) -> bool:
 
 def _text(values: list) -> str:
     (value,) = values or [""]
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    return (value if isinstance(value, bytes) else str(value).encode()).decode().strip()
 
 
 def _number(values: list) -> float:
@@ -78,5 +82,12 @@ CONVERTERS = {
 
 
 def write_info(file: h5py.File, info: ScanInfo) -> None:
+    for name, text in (("subject", info.subject), ("site", info.site)):
+        try:
+            text.encode()
+        except UnicodeError:
+            raise UserError(
+                f"The {name} {text} is not UTF-8 text. Set the terminal to UTF-8, or use plain letters."
+            ) from None
     file.attrs["format"] = FORMAT
     file.attrs.update({name: value for name, value in asdict(info).items() if value is not None})

@@ -1,6 +1,5 @@
 """DICOM, of one frame or many. Only pixels and their spacing are read, never who the patient is."""
 
-import tempfile
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,9 +12,12 @@ from pydicom.pixels.utils import get_nr_frames, pixel_dtype
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers.arrays import Pages, grey, read_page
-from firmware_bridge.readers.stored import Stored
-from firmware_bridge.scale import Span
+from firmware_bridge.readers.arrays import Pages, read_page, reading, scratch_file
+from firmware_bridge.readers.colour import grey
+from firmware_bridge.readers.stored import Stored, in_micrometres
+from firmware_bridge.source import FRAMES_FIRST
+
+ORDER_TAGS: list = ["SeriesInstanceUID", "InstanceNumber"]
 
 
 def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
@@ -32,7 +34,7 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     frames = cast(Generator, iter_pixels(pydicom.dcmread(path) if syntax.is_deflated else path))
     resources.callback(frames.close)
     # pydicom is quick only from one frame to the next, so those it has passed are kept on disk.
-    spool, spooled = resources.enter_context(tempfile.TemporaryFile()), 0  # noqa: SIM115
+    spool, spooled = resources.enter_context(scratch_file()), 0
 
     def page(number: int) -> np.ndarray:
         nonlocal spooled
@@ -49,11 +51,25 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     return Stored(
         Pages((count, *sides) if count > 1 else sides, dtype, page),
         bits=bits if dtype.kind == "u" and bits < header.BitsAllocated else None,
-        pixel_um=_spacing_um(header),
+        usual_axes=FRAMES_FIRST,
+        spacing_um=_spacing_um(header),
+        series=str(header.get("SeriesInstanceUID", "")),
     )
 
 
-def _spacing_um(header: pydicom.Dataset) -> Span | None:
+def _spacing_um(header: pydicom.Dataset) -> list[float | None]:
     shared = (header.get("SharedFunctionalGroupsSequence") or [header])[0]
-    spacing_mm = (shared.get("PixelMeasuresSequence") or [header])[0].get("PixelSpacing")
-    return (1000 * float(spacing_mm[0]), 1000 * float(spacing_mm[1])) if spacing_mm else None
+    measures = (shared.get("PixelMeasuresSequence") or [header])[0]
+    spacing_mm = [measures.get("SpacingBetweenSlices"), *(measures.get("PixelSpacing") or (None, None))]
+    return [in_micrometres(size, "mm") for size in spacing_mm]
+
+
+def in_series_order(files: list[Path]) -> list[Path]:
+    """Series by series, each by its instance numbers: the names of exported files mean nothing."""
+    series: dict[str, list[tuple[int, Path]]] = {}
+    for file in files:
+        with reading(file):
+            header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=ORDER_TAGS)
+            number = int(header.get("InstanceNumber") or 0)
+        series.setdefault(header.get("SeriesInstanceUID", ""), []).append((number, file))
+    return [file for members in series.values() for _, file in sorted(members, key=lambda member: member[0])]

@@ -1,4 +1,4 @@
-"""Guesses the layout of a headerless file for --inspect, from how alike neighbouring pixels are."""
+"""Guesses the layout of a headerless file from how alike neighbouring pixels are."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +22,17 @@ def guess_raw(path: Path, profile: Profile) -> Profile:
     types = [order + np.dtype(profile.dtype).str[1:] for order in orders] if profile.dtype else TYPES
     dtype = max(map(np.dtype, types), key=lambda dtype: _smoothness(sample, dtype))
     count = (path.stat().st_size - profile.header_bytes) // dtype.itemsize
-    depth = _period(_numbers(sample, dtype)[:, None], count)
+    depth = profile.depth or _period(_numbers(sample, dtype)[:, None], count)
     if depth is None:
-        raise UserError(f"No layout fits {path}. Give dtype, depth and any header_bytes in a profile.")
+        raise UserError(
+            f"{path} is headerless, and its pixels do not show their layout. Give dtype, byte_order, depth, "
+            "alines, axes and any header_bytes in a scanner profile (--profile scanner.toml)."
+        )
     lines = count // depth
+    if lines < 1:
+        raise UserError(
+            f"{path} is shorter than one A-line. Correct depth or header_bytes, or copy it again."
+        )
     pixels = np.memmap(path, dtype, "r", profile.header_bytes, (lines, depth))
     # Frames recur as their A-lines do within them, and stand out once the mean depth profile is gone.
     coarse = np.nan_to_num(pixels[: 4 * MAX_SIDE, :: max(1, depth // 128)].real.astype(np.float64))

@@ -8,8 +8,10 @@ from PIL import Image
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers.arrays import Pages, grey
-from firmware_bridge.readers.stored import MARK, Stored
+from firmware_bridge.readers.arrays import Pages
+from firmware_bridge.readers.colour import grey
+from firmware_bridge.readers.marks import MARK, read_mark
+from firmware_bridge.readers.stored import Stored
 
 
 def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
@@ -24,9 +26,11 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
         if deep_colour:  # of which Pillow would keep only 8 bits
             import cv2
 
-            return grey(np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)), path)
+            samples = np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
+            samples[..., :3] = samples[..., 2::-1].copy()  # OpenCV has blue first
+            return grey(samples, path)
         if deep_grey or image.mode in ("L", "F"):
             return np.array(image).astype(dtype, copy=False)
         return grey(np.array(image.convert("RGBA")), path)
 
-    return Stored(Pages((image.height, image.width), dtype, page), denoised_by=image.info.get(MARK, ""))
+    return Stored(Pages((image.height, image.width), dtype, page), marked=read_mark(image.info.get(MARK, "")))

@@ -16,6 +16,7 @@ import scipy.io
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import hdf5
 from firmware_bridge.readers.arrays import Array, Pages, Reversed, flat_array, unpacked
+from firmware_bridge.readers.marks import MARK, read_mark
 from firmware_bridge.readers.stored import Stored, choose_array
 
 LOADED_PIXELS = 4 << 20  # scipy loads a variable whole, so larger ones are found in the file and streamed
@@ -28,22 +29,29 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     if h5py.is_hdf5(path):
         file = resources.enter_context(h5py.File(path, "r"))
         dataset = hdf5.choose_dataset(path, file, profile.dataset, column_major=True)
-        return Stored(Reversed(hdf5.as_numbers(dataset)), frames_often_last=True)
+        return Stored(Reversed(hdf5.as_numbers(dataset)), dataset.name, frames_often_last=True)
     variables = scipy.io.whosmat(str(path))
+    is_v4 = scipy.io.matlab.matfile_version(str(path))[0] == 0
+    if is_v4 and any(
+        math.prod(shape) > path.stat().st_size for _, shape, kind in variables if kind in NUMERIC
+    ):
+        raise EOFError("it declares more numbers than it has bytes")
     structs = [name for name, shape, kind in variables if kind == "struct" and shape == (1, 1)]
     fields = dict(_fields(_load(path, structs, simplify_cells=True))) if structs else {}
     shapes = {name: shape for name, shape, kind in variables if kind in NUMERIC}
     name = choose_array(path, shapes | {name: array.shape for name, array in fields.items()}, profile.dataset)
     if name in fields:
         array: Array = fields[name]
-    elif math.prod(shapes[name]) <= LOADED_PIXELS or scipy.io.matlab.matfile_version(str(path))[0] == 0:
+    elif math.prod(shapes[name]) <= LOADED_PIXELS or is_v4:
         array = _load(path, [name])[name]
     else:
         position = [variable[0] for variable in variables].index(name)
         array = Reversed(
             _stream(resources.enter_context(path.open("rb")), position, shapes[name][::-1], resources)
         )
-    return Stored(array, frames_often_last=True)
+    is_marked = any(variable[0] == MARK for variable in variables)
+    mark = str(_load(path, [MARK], simplify_cells=True)[MARK]) if is_marked else ""
+    return Stored(array, name, frames_often_last=True, marked=read_mark(mark))
 
 
 def _load(path: Path, names: list[str], simplify_cells: bool = False) -> dict:
@@ -71,7 +79,7 @@ def _stream(file: IO[bytes], position: int, shape: tuple[int, ...], resources: E
     kind, start, end = [next_element() for _ in range(position + 1)][-1]
     file.seek(start)
     if kind == COMPRESSED:
-        file = resources.enter_context(unpacked(_inflate(file)))
+        file = unpacked(_inflate(file), resources)
         _, start, end = next_element()
         file.seek(start)
     elements = []

@@ -11,8 +11,9 @@ from numpy.lib import format as npy_format
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers.arrays import Reversed, flat_array, unpacked
-from firmware_bridge.readers.stored import MARK, Stored, choose_array
+from firmware_bridge.readers.arrays import Reversed, blocks, flat_array, unpacked
+from firmware_bridge.readers.marks import MARK, read_mark
+from firmware_bridge.readers.stored import Stored, choose_array
 
 TRAILER = f"\n{MARK}=".encode()  # after the pixels, where numpy does not look
 
@@ -24,7 +25,7 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             shapes = {name.removesuffix(".npy"): _header(archive.open(name))[0] for name in names}
             member = archive.open(choose_array(path, shapes, profile.dataset) + ".npy")
-            file = resources.enter_context(unpacked(member))
+            file = unpacked(blocks(member), resources)
     shape, column_major, dtype = _header(file)
     if dtype.hasobject:
         raise UserError(
@@ -33,8 +34,9 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     start = file.tell()
     array = flat_array(file, start, shape[::-1] if column_major else shape, dtype)
     file.seek(start + math.prod(shape) * dtype.itemsize)
-    model = file.read(1024).partition(TRAILER)[2].decode()
-    return Stored(Reversed(array) if column_major else array, denoised_by=model)
+    marked = read_mark(file.read(4096).partition(TRAILER)[2].decode())
+    # Column-major files mostly come from MATLAB.
+    return Stored(Reversed(array) if column_major else array, frames_often_last=column_major, marked=marked)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

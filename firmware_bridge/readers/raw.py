@@ -7,35 +7,27 @@ import numpy as np
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import MAX_SIDE
-from firmware_bridge.profile import Profile
+from firmware_bridge.profile import Profile, toml_line
 from firmware_bridge.readers.arrays import flat_array
+from firmware_bridge.readers.guess import guess_raw
 from firmware_bridge.readers.stored import Stored
 from firmware_bridge.scale import Undeclared
-
-EXAMPLES = {
-    "dtype": 'dtype = "uint8"  # or "uint16", "int16", "float32", ...',
-    "byte_order": 'byte_order = "little"  # LabVIEW writes "big"',
-    "depth": "depth = 1024  # samples in an A-line",
-    "alines": "alines = 600  # in a frame; leave it out if the file is one frame",
-    "axes": 'axes = ["frame", "aline", "depth"]  # the last changes fastest in the file',
-}
 
 
 def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     size = path.stat().st_size - profile.header_bytes
     one_byte = profile.dtype in ("uint8", "int8")
     if not (profile.dtype and profile.depth and profile.axes and (profile.byte_order or one_byte)):
-        lines = "\n".join(line for key, line in EXAMPLES.items() if getattr(profile, key) is None)
-        raise Undeclared(f"{path} is headerless: nothing says how its {size:,} bytes are laid out.", lines)
+        raise _guessed_layout(path, profile)
     dtype = np.dtype(profile.dtype).newbyteorder(">" if profile.byte_order == "big" else "<")
     axes = profile.axes if "frame" in profile.axes else ("frame", *profile.axes)
     if "repeat" in axes and not profile.repeats:
-        raise Undeclared(f"The length of the repeat axis of {path} is not known.", "repeats = 6")
+        raise UserError(f"The length of the repeat axis of {path} is not known. Give repeats in the profile.")
     repeats = profile.repeats if profile.repeats and "repeat" in axes else 1
     aline_bytes = profile.depth * dtype.itemsize * repeats
     alines = profile.alines or max(1, size // aline_bytes)
     if not profile.alines and alines > MAX_SIDE:
-        raise Undeclared(f"{path} has {alines:,} A-lines, too many for one frame.", EXAMPLES["alines"])
+        raise UserError(f"{path} has {alines:,} A-lines, too many for one frame. Give alines in the profile.")
     frames, spare = divmod(size, alines * aline_bytes)
     if spare or frames < 1:
         raise UserError(
@@ -45,3 +37,14 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     sides = {"repeat": repeats, "frame": frames, "depth": profile.depth, "aline": alines}
     shape = tuple(sides[axis] for axis in axes if profile.alines or "repeat" in axes or axis != "frame")
     return Stored(flat_array(resources.enter_context(path.open("rb")), profile.header_bytes, shape, dtype))
+
+
+def _guessed_layout(path: Path, profile: Profile) -> Undeclared:
+    guessed = guess_raw(path, profile).settings()
+    lines = [toml_line(key, value) for key, value in guessed.items() if key not in profile.settings()]
+    return Undeclared(
+        f"{path} is headerless: nothing says how its bytes are laid out, though its pixels give a hint.",
+        "\n".join(
+            ["# Guessed; probe-import --inspect shows it. The last of the axes changes fastest.", *lines]
+        ),
+    )

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import h5py
@@ -12,16 +12,16 @@ from numpy.typing import DTypeLike
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import FLOAT_LIMITS, Shape, full_scale, to_unit
-from firmware_bridge.output import atomic_output
+from firmware_bridge.output import NO_KIND, OutputKind, checked_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers.arrays import Planes, reading
-from firmware_bridge.readers.attributes import is_result_scan, read_info, write_info
-from firmware_bridge.readers.recordings import whole_acquisitions
+from firmware_bridge.readers.attributes import read_info, write_info
+from firmware_bridge.readers.hdf5 import checked
 from firmware_bridge.readers.stored import check_frames
 from firmware_bridge.scale import refuse_non_numbers
-from firmware_bridge.source import FRAMES_FIRST, Coverage, Layout, ScanInfo, Source
+from firmware_bridge.source import FRAMES_FIRST, Coverage, Layout, ScanInfo, Source, runs_between
 
-SUFFIXES = (".h5", ".hdf5")
+RUN_STARTS = "run_starts"
 
 
 class Scan(Source):
@@ -40,7 +40,9 @@ class Scan(Source):
             check_frames(self.path, self.repeat_count * self.frame_count, self.frame_shape)
             self._repeats = Planes(repeats, 2, 3)
             resources.callback(self._repeats.close)
-            self.has_truth = "truth" in self.file
+            starts = checked(self.file[RUN_STARTS])[:] if RUN_STARTS in self.file else ()
+            self._runs = runs_between(starts, self.frame_count)
+            self.has_truth, self.copy_spoils_truth = "truth" in self.file, "kept" in self.file
             if self.has_truth:
                 truth = self._dataset("truth", "frame, depth, A-line")
                 if truth.shape != repeats.shape[1:]:
@@ -55,6 +57,10 @@ class Scan(Source):
     @property
     def layout(self) -> Layout:
         return self._layout
+
+    @property
+    def runs(self) -> list[range]:
+        return self._runs
 
     def read(self, repeat: int, frame: int) -> np.ndarray:
         name = f"{self.path}, repeat {repeat}, frame {frame},"
@@ -97,7 +103,7 @@ class Scan(Source):
         if not isinstance(denoised, h5py.Dataset) or denoised.shape != (self.frame_count, *self.frame_shape):
             return None
         with reading(self.path):
-            return denoised[frame]
+            return checked(denoised)[frame]
 
     def close(self) -> None:
         self._resources.close()
@@ -111,7 +117,7 @@ class Scan(Source):
                 f"`{name}` in {self.path} must be numbers with the axes ({axes}), but is {dataset.dtype} "
                 f"of shape {dataset.shape}. Write it so, with 1 for an axis that it lacks."
             )
-        return dataset
+        return checked(dataset)
 
 
 def open_scan(path: Path, profile: Profile | None) -> Scan | None:
@@ -124,9 +130,11 @@ def open_scan(path: Path, profile: Profile | None) -> Scan | None:
 
 
 @contextmanager
-def draft_scan(path: Path, info: ScanInfo) -> Iterator[h5py.File]:
+def draft_scan(
+    path: Path, info: ScanInfo, kind: OutputKind, inputs: Iterable[str | Path | None], replace: bool
+) -> Iterator[h5py.File]:
     """A new scan file with no datasets yet. It appears only once the block ends well."""
-    with atomic_output(path) as draft:
+    with checked_output(path, kind, inputs, replace) as draft:
         # HDF5 crashes the process if the disk fills while small writes wait in its buffer.
         access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
         access.set_sieve_buf_size(0)
@@ -134,19 +142,30 @@ def draft_scan(path: Path, info: ScanInfo) -> Iterator[h5py.File]:
         try:
             write_info(file, info)
             yield file
-        finally:
-            try:
+        except BaseException:
+            with suppress(RuntimeError, OSError):  # the first fault is the one to tell
                 file.close()
-            except RuntimeError as error:  # which is how h5py meets a full disk here
-                raise OSError(f"{path} could not be written. Is its disk full? ({error})") from error
+            raise
+        try:
+            file.close()
+        except RuntimeError as error:  # which is how h5py meets a full disk here
+            raise OSError(f"{path} could not be written. Is its disk full? ({error})") from error
 
 
 @contextmanager
 def create_scan(
-    path: Path, info: ScanInfo, repeats: int, frames: int, shape: Shape, dtype: DTypeLike
+    path: Path,
+    info: ScanInfo,
+    repeats: int,
+    frames: int,
+    shape: Shape,
+    dtype: DTypeLike,
+    kind: OutputKind = NO_KIND,
+    inputs: Iterable[str | Path | None] = (),
+    replace: bool = False,
 ) -> Iterator[h5py.File]:
     """A new scan file with `repeats` ready to fill."""
-    with draft_scan(path, info) as file:
+    with draft_scan(path, info, kind, inputs, replace) as file:
         needed = file.create_dataset("repeats", (repeats, frames, *shape), dtype).nbytes
         if needed > (free := shutil.disk_usage(path.parent).free):
             raise UserError(
@@ -155,13 +174,7 @@ def create_scan(
         yield file
 
 
-def find_scans(data: Path) -> list[Path]:
-    """The scan files of a data set: one file, or all those below a folder. An acquisition's folder is one."""
-    if data.is_file():
-        return [data]
-    if not data.is_dir():
-        raise UserError(f"There is no file or folder at {data}. Check the name.")
-    paths = sorted(p for p in data.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
-    if not paths:
-        raise UserError(f"There are no scan files (.h5) in {data}. Make them with probe-import.")
-    return whole_acquisitions(paths, is_result_scan)
+def write_runs(file: h5py.File, runs: Sequence[range]) -> None:
+    """So that frames of two volumes are never taken for neighbours."""
+    if len(runs) > 1:
+        file[RUN_STARTS] = [run.start for run in runs]

@@ -9,8 +9,8 @@ import numpy as np
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
-from firmware_bridge.readers.arrays import flat_array, unpacked
-from firmware_bridge.readers.stored import Stored
+from firmware_bridge.readers.arrays import blocks, flat_array, unpacked
+from firmware_bridge.readers.stored import Stored, in_micrometres
 from firmware_bridge.scale import Undeclared
 
 INTENSITY = "data/intensity.data"
@@ -48,14 +48,23 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
             f"frames, but it holds {frames} frames. The true count of repeats is needed.",
             f'repeats = {surplus}\nrepeat_order = "consecutive"',
         )
-    depth_mm, width_mm = (float(entry.get(name, 0)) for name in ("RangeZ", "RangeX"))
-    data = resources.enter_context(unpacked(archive.open(members[INTENSITY])))
+    if not profile.repeats and repeats > 1 and frames == listed:
+        raise Undeclared(
+            f"The header of {path} gives {repeats} repeats, but it holds just one frame for each of its "
+            f"{listed} positions. They may have been averaged already, or the header may count repeats too.",
+            "repeats = 1  # each frame is another position",
+            f'repeats = {repeats}\nrepeat_order = "consecutive"',
+        )
+    counts = {"RangeY": frames // (profile.repeats or repeats) or 1, "RangeX": alines, "RangeZ": depth}
+    data = unpacked(blocks(archive.open(members[INTENSITY])), resources)
     return Stored(
         flat_array(data, 0, (frames, alines, depth), PIXEL),
-        axes=("frame", "aline", "depth"),
+        vendor_axes=("frame", "aline", "depth"),
         repeats=repeats,
         in_db=True,
-        pixel_um=(1000 * depth_mm / depth, 1000 * width_mm / alines) if min(depth_mm, width_mm) > 0 else None,
+        spacing_um=[
+            in_micrometres(float(entry.get(name, 0)) / count, "mm") for name, count in counts.items()
+        ],
     )
 
 

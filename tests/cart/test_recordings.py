@@ -12,8 +12,8 @@ from edge.recorder import segment
 from edge.recorder.archive import Acquisition, Archive
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers import open_source
+from firmware_bridge.readers.finding import find_scans
 from firmware_bridge.readers.recordings import HEADER, Kind, Recording, is_recording
-from firmware_bridge.readers.scans import find_scans
 from firmware_bridge.source import ScanInfo
 from tests.cart.rig import numbered
 

@@ -8,9 +8,11 @@ import tifffile
 from PIL import Image
 
 from edge import Denoiser
-from edge.offline import denoise_files, plan_jobs
+from edge.offline.inputs import Options
+from edge.offline.jobs import plan_jobs
+from edge.offline.run import denoise_files
 from firmware_bridge.errors import UserError
-from firmware_bridge.files.writers import open_writer
+from firmware_bridge.files.writers import Destination, Result, open_writer
 from firmware_bridge.profile import AXES, Profile
 from firmware_bridge.readers import open_source
 from tests.files.samples import in_db, read_all, save_hdf5, save_npy, speckle
@@ -29,7 +31,7 @@ def denoiser(negative):
 @pytest.fixture
 def denoise(denoiser):
     return lambda source, output, profile=None, file_format=None: denoise_files(
-        denoiser, plan_jobs(source, str(output), file_format), profile
+        denoiser, plan_jobs(source, str(output), file_format), Options(profile)
     )
 
 
@@ -128,8 +130,8 @@ def test_a_folder_into_one_stack_and_a_file_into_a_folder(tmp_path, denoise):
         ("a.npy", "link.npy", "is an input"),
         ("a.npy", ".", "is an input"),
         (".", ".", "is an input"),
-        ("a.npy", "b.npy", "no earlier result"),
-        ("a.npy", "scan.h5", "no earlier result"),
+        ("a.npy", "b.npy", "give --replace"),
+        ("a.npy", "scan.h5", "give --replace"),
         ("a.npy", "out.png", "holds one frame"),
         ("a.npy", "out.jpg", "no format that can be written"),
         ("missing.npy", "out.npy", "no file or folder"),
@@ -160,9 +162,9 @@ def test_a_window_that_contradicts_the_model(tmp_path, denoise, denoiser, monkey
 def test_a_stream_may_drop_or_repeat_frames(tmp_path, count):
     lab = save_npy(tmp_path / "in.npy", STACK.transpose(1, 2, 0))
     source = open_source(lab, Profile(axes=("depth", "aline", "frame")))
-    with source, open_writer(tmp_path / "out.npy", source, "model") as write:
+    with source, open_writer(Destination(tmp_path / "out.npy"), source.info, source.layout, "model") as write:
         for _ in range(count):
-            write(STACK[0], STACK[1])
+            write(Result(STACK[0], STACK[1]))
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), np.dstack([STACK[1]] * count))
 
 

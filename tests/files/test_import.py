@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from firmware_bridge.errors import UserError
-from firmware_bridge.files.importing import import_scan
-from firmware_bridge.files.inspection import inspect
+from firmware_bridge.files import importing, inspection
+from firmware_bridge.files.writers import Destination
 from firmware_bridge.profile import Profile, load_profile
 from firmware_bridge.readers import arrays
 from firmware_bridge.readers.scans import Scan
@@ -15,6 +15,14 @@ from firmware_bridge.source import ScanInfo
 from tests.files.samples import in_db, read_all, save_dicom, save_hdf5, save_npy, speckle
 
 STACK = speckle(6, 20, 24, dtype=np.uint16)
+
+
+def import_scan(paths, output, *others, replace=False):
+    importing.import_scan(paths, Destination(output, replace=replace), *others)
+
+
+def inspect(paths, profile, folder):
+    inspection.inspect(paths, profile, Destination(folder))
 
 
 def test_from_inspection_to_a_scan_file(tmp_path, run):
@@ -47,9 +55,11 @@ def test_a_failed_import_leaves_the_old_output(tmp_path):
     lab, output = save_npy(tmp_path / "lab.npy", stack), tmp_path / "scan.h5"
     output.write_text("old")
     with pytest.raises(UserError, match="frame 4, has NaN at depth 2, A-line 3"):
-        import_scan([lab], output, None, "p01", None)
+        import_scan([lab], output, None, "p01", None, replace=True)
     with pytest.raises(UserError, match="100% above its white"):
-        import_scan([save_npy(lab, in_db(STACK, 30, 70))], output, Profile("db", (0, 1)), "p01", None)
+        import_scan(
+            [save_npy(lab, in_db(STACK, 30, 70))], output, Profile("db", (0, 1)), "p01", None, replace=True
+        )
     assert (output.read_text(), set(tmp_path.iterdir())) == ("old", {lab, output})
 
 
@@ -80,9 +90,9 @@ def test_memory_is_far_below_the_volumes_size(tmp_path, monkeypatch, order):
     monkeypatch.setattr(arrays, "SLAB_BYTES", 1 << 19)
     volume = np.full((200, 256, 256), 200, np.uint8, order)
     lab = save_npy(tmp_path / "lab.npy", volume)
-    import_scan([save_npy(tmp_path / "warm.npy", STACK)], tmp_path / "scan.h5", None, "p01", None)
+    import_scan([save_npy(tmp_path / "warm.npy", STACK)], tmp_path / "warm.h5", None, "p01", None)
     tracemalloc.start()
-    import_scan([lab], tmp_path / "scan.h5", None, "p01", None)
+    import_scan([lab], tmp_path / "scan.h5", Profile(axes=("frame", "depth", "aline")), "p01", None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < volume.nbytes / 4

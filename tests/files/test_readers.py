@@ -219,7 +219,9 @@ def test_repeat_layout(tmp_path):
         )
 
     threes, override = [STACK[0::3], STACK[1::3], STACK[2::3]], 'repeats = 3\nrepeat_order = "consecutive"'
-    np.testing.assert_array_equal(read(repeats=3), threes)
+    with pytest.raises(Undeclared, match="averaged already"):
+        read(repeats=3)
+    np.testing.assert_array_equal(read(repeats=3, listed=None), threes)
     np.testing.assert_array_equal(read(repeats=3, listed=2), threes)
     for wrong in (1, 2, 4):
         np.testing.assert_array_equal(read(override, repeats=wrong), threes)
@@ -252,11 +254,11 @@ def test_dicom_declares_its_bits_and_spacing(tmp_path):
 
 def test_headerless_files_need_their_layout_and_must_fit_it(tmp_path):
     (path := tmp_path / "a.bin").write_bytes(STACK.tobytes())
-    lines = 'dtype = "uint16"\ndepth = 20\nalines = 25\naxes = ["depth", "aline"]'
+    lines = 'dtype = "uint16"\ndepth = 20\nalines = 24\naxes = ["depth", "aline"]'
     with pytest.raises(Undeclared, match="byte_order"):
         read_all(path, lines)
     with pytest.raises(UserError, match="no whole number"):
-        read_all(path, lines + '\nbyte_order = "little"')
+        read_all(path, lines.replace("24", "25") + '\nbyte_order = "little"')
 
 
 def test_pickles_are_never_loaded(tmp_path):

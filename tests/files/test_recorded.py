@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.readers import open_source
-from firmware_bridge.readers.scans import find_scans
+from firmware_bridge.readers.finding import find_scans
 from tests.files.samples import read_all, save_hdf5, save_segment, speckle
 
 STACK = speckle(6, 20, 24, dtype=np.uint16)

@@ -8,7 +8,8 @@ import pytest
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.readers.scans import Scan, create_scan, find_scans
+from firmware_bridge.readers.finding import find_scans
+from firmware_bridge.readers.scans import Scan, create_scan
 from firmware_bridge.source import ScanInfo
 from tests.files.samples import in_db, read_all, save_hdf5, speckle
 
@@ -92,7 +93,7 @@ def test_a_scan_too_large_for_its_disk_is_refused_at_once(tmp_path):
 
 
 def test_find_scans(tmp_path):
-    with pytest.raises(UserError, match="no scan files"):
+    with pytest.raises(UserError, match="no files of frames"):
         find_scans(tmp_path)
     (tmp_path / "deep").mkdir()
     for name in ("a.H5", "deep/b.hdf5", ".draft.h5", "notes.txt"):

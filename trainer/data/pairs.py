@@ -19,7 +19,7 @@ from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.output import atomic_output
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import open_source
-from firmware_bridge.readers.scans import find_scans
+from firmware_bridge.readers.finding import find_scans
 from firmware_bridge.source import Source, content_hash
 
 TARGET_REPEATS = 6

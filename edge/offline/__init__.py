@@ -1,0 +1,1 @@
+"""edge-denoise: files in, files out."""

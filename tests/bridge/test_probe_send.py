@@ -57,7 +57,7 @@ def test_nothing_is_lost_to_a_mistake(send, scan, tmp_path):
     frames[30, 4, 5] = np.nan
     np.save(tmp_path / "bad.npy", frames)
     (tmp_path / "clean.h5").write_text("earlier")
-    assert "NaN" in send(tmp_path / "bad.npy", "--out", tmp_path / "clean.h5", code=2).stderr
+    assert "NaN" in send(tmp_path / "bad.npy", "--out", tmp_path / "clean.h5", "--replace", code=2).stderr
     assert (tmp_path / "clean.h5").read_text() == "earlier"
 
 

@@ -1,4 +1,4 @@
-"""Gaussian blurs tuned on the audited frames, and the one that an engine has to beat."""
+"""Blurs tuned on the audited frames, and the one that an engine has to beat."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -50,9 +50,13 @@ class Blur:
     depth_px: float
     sideways_px: float
     input_share: float = 0  # mixed back in, as grain
+    flat: bool = False  # a box in place of a Gaussian, which can keep more of a lesion
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
-        smooth = cv2.GaussianBlur(frame, (0, 0), sigmaX=self.sideways_px, sigmaY=self.depth_px)
+        if self.flat:
+            smooth = cv2.sepFilter2D(frame, -1, _box(self.sideways_px), _box(self.depth_px))
+        else:
+            smooth = cv2.GaussianBlur(frame, (0, 0), sigmaX=self.sideways_px, sigmaY=self.depth_px)
         return cv2.addWeighted(smooth, 1 - self.input_share, frame, self.input_share, 0)
 
     def lesion_kept(self) -> float:
@@ -61,6 +65,13 @@ class Blur:
         reach = lesion.size_px + math.ceil(2 * max(self.depth_px, self.sideways_px))
         field = np.full((2 * reach + 1, 2 * reach + 1), 0.5, np.float32)
         return contrast_kept(self, field, lesion, [(reach, reach)])
+
+
+def _box(sigma: float) -> np.ndarray:
+    half_width = math.sqrt(3) * sigma
+    reach = math.ceil(half_width)
+    taps = np.clip(half_width + 0.5 - np.abs(np.arange(-reach, reach + 1)), 0, 1)
+    return taps / taps.sum()
 
 
 def tune_blur(trials: Sequence[Trial], adjust: Callable[[Blur], Blur] = lambda blur: blur) -> Blur:
@@ -91,13 +102,14 @@ def matched_blur(trials: Sequence[Trial], grain: float, lesion_kept: float) -> B
 
     def adjust(plain: Blur) -> Blur:
         blur = with_grain(plain)
-        for _ in range(2):  # a narrower blur has more grain of its own, so less is mixed in
-            if blur.lesion_kept() < asked:
-                narrower = _narrowed(blur, asked)
-                blur = with_grain(replace(narrower, input_share=0))
-        return _narrowed(blur, asked)
+        if blur.lesion_kept() >= asked:
+            return blur
+        # A narrower blur has more grain of its own, so less is mixed in, which costs a little of the lesion.
+        return _narrowed(with_grain(replace(_narrowed(blur, asked), input_share=0)), asked)
 
-    return tune_blur(trials, adjust)
+    gaussian = tune_blur(trials, adjust)
+    box = tune_blur(trials, lambda plain: adjust(replace(plain, flat=True)))
+    return max(gaussian, box, key=lambda blur: score(blur, trials))
 
 
 def _narrowed(blur: Blur, lesion_kept: float) -> Blur:

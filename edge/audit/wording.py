@@ -132,7 +132,8 @@ def subjects_sentence(engine: Mapping[str, Any]) -> str:
 
 def blur_setting(blur: Mapping[str, float]) -> str:
     mixed = f", with {blur['input_share']:.0%} of the input mixed in" if blur["input_share"] >= 0.005 else ""
-    return f"sigma {blur['depth_px']:.2f} deep and {blur['sideways_px']:.2f} sideways{mixed}"
+    shape = "box" if blur["flat"] else "Gaussian"
+    return f"{shape}, sigma {blur['depth_px']:.2f} deep and {blur['sideways_px']:.2f} sideways{mixed}"
 
 
 def smallest(headline: Mapping[str, Any], kind: str, pixel_um: tuple[float, float] | None) -> str:

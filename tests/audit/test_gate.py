@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -19,6 +20,7 @@ ENGINES = {
     "idle": lambda frame: frame,
     "heavy blur": Blur(5, 5),
     "blur": MEDIUM,
+    "box": lambda frame: cv2.blur(frame, (5, 5)),
     "grainy blur": Blur(2, 2, 0.3),
     "inventor": lambda frame: plant(MEDIUM(frame), Feature(), [(80, 60), (100, 120)]),
 }
@@ -43,6 +45,7 @@ def judged(clinic):
         ("idle", {"--min-gain", "--max-grain"}),
         ("heavy blur", {"--min-gain", "--min-contrast"}),
         ("blur", {"--min-gain"}),
+        ("box", {"--min-gain"}),
         ("grainy blur", {"--min-gain"}),
         ("inventor", {"--min-gain", "--max-spots"}),
     ],

@@ -27,6 +27,7 @@ from trainer.data.pairs import Pairs
 from trainer.data.split import TRAIN, VALIDATION, Split
 from trainer.networks import Network
 from trainer.objective import Objective, Score
+from trainer.optimizer import make_optimizer
 from trainer.recipe import Recipe
 from trainer.report import Review, write_report
 from trainer.schedule import Schedule
@@ -93,20 +94,7 @@ class Training(lightning.LightningModule):
         self.network.load_state_dict(self._best_weights)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        def decays(name: str, weight: Tensor) -> bool:
-            return (
-                weight.ndim > 1 and name.endswith("weight") and not name.startswith(self.network.float_layers)
-            )
-
-        named = list(self.network.named_parameters())
-        groups = [
-            {
-                "params": [weight for name, weight in named if decays(name, weight) == chosen],
-                "weight_decay": decay,
-            }
-            for chosen, decay in ((True, self.recipe.weight_decay), (False, 0.0))
-        ]
-        return torch.optim.AdamW(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
+        return make_optimizer(self.network, self.recipe)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         world = self.trainer.world_size
@@ -130,7 +118,8 @@ class Training(lightning.LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.schedule.learning_rate
         objective = self._objective[0]
-        loss = objective.loss(objective(self.network(batch.frames).float(), objective.taught(batch)))
+        taught = objective.taught(batch, self.schedule.step)
+        loss = objective.loss(objective(self.network(batch.frames).float(), taught))
         self._losses.append(loss.detach())
         return loss
 
@@ -161,16 +150,17 @@ class Training(lightning.LightningModule):
     @torch.no_grad()
     def _review(self) -> None:
         self.network.eval()
-        totals = torch.zeros(4, device=self.device)
+        totals = torch.zeros(5, device=self.device)
         for stored in self._validation:
             batch = Batch(*(tensor.to(self.device) for tensor in stored))
             clean = self.network(batch.frames).clamp(0, 1)
             score = self._objective[0](clean, batch)
             error = (clean[: len(batch.targets)] - batch.targets).square().mean()
-            totals += torch.stack([score.misfit, error, score.planted.sum(), score.kept.sum()])
+            totals += torch.stack([error, *(part.sum() for part in score)])
         self.network.train()
-        misfit, error, planted, kept = totals / len(self._validation)
-        figures = [self._objective[0].loss(Score(misfit, planted, kept)), error, planted, kept]
+        error, *parts = totals / len(self._validation)
+        score = Score(*parts)
+        figures = [self._objective[0].loss(score), error, score.planted, score.kept]
         loss, error, planted, kept = self.trainer.strategy.broadcast(torch.stack(figures).tolist())
         if not math.isfinite(loss):
             raise UserError("Training diverged. Start again in a new folder with a lower --learning-rate.")

@@ -12,7 +12,14 @@ from edge.measures.regions import SMOOTHING_PX
 # Near 30 dB the PSNR term pulls as hard as MSE, so the sum stays on the scale that other weights assume.
 PSNR_WEIGHT, CNR_WEIGHT = 2.5e-4, 1e-3
 SMALL_ERROR = 1e-4  # 40 dB: keeps blank crops from taking over the PSNR term, and CNR finite
+TYPICAL_ERROR = 6 / 255
 SMALL_STEP = 0.1 / 255  # keeps blank crops from taking over the seams
+
+
+def root_mean_square(clean: Tensor, target: Tensor) -> Tensor:
+    """Of each crop, so that noisy crops do not rule. At a typical error it pulls as hard as MSE."""
+    errors = (clean - target).square().mean((1, 2))
+    return 2 * TYPICAL_ERROR * (errors + (TYPICAL_ERROR / 10) ** 2).sqrt().mean()
 
 
 def binary_cross_entropy(clean: Tensor, target: Tensor) -> Tensor:
@@ -33,6 +40,12 @@ def tear(clean: Tensor, target: Tensor) -> Tensor:
     return errors.mean() + PSNR_WEIGHT * decibels.mean() + CNR_WEIGHT * shortfall
 
 
+def slopes(clean: Tensor, target: Tensor) -> Tensor:
+    """The error in the steps between pixels, which is what shows as a grid or as worms."""
+    down, across = (root_mean_square(clean.diff(dim=axis), target.diff(dim=axis)) for axis in (1, 2))
+    return (down + across) / 2
+
+
 def seams(clean: Tensor) -> Tensor:
     """The share by which steps across the grid's lines differ from those elsewhere, as the audit sees it."""
     shares = []
@@ -44,7 +57,8 @@ def seams(clean: Tensor) -> Tensor:
             other = torch.arange(count - count // period, device=clean.device)  # a mask would stall a GPU
             # Detached, or the network could hide a seam by roughening everything else.
             elsewhere = steps.detach()[:, other + other // (period - 1)].mean(1)
-            shares.append((across - elsewhere).abs() / (elsewhere + SMALL_STEP))
+            # Pooled over the crops first, since in any one of them anatomy may fall on a line.
+            shares.append(((across - elsewhere) / (elsewhere + SMALL_STEP)).mean().abs())
     return torch.stack(shares).mean()
 
 
@@ -58,6 +72,7 @@ def _cnr(crops: Tensor, signal: Tensor) -> Tensor:
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "rms": root_mean_square,
     "mse": F.mse_loss,
     "mae": F.l1_loss,
     "bce": binary_cross_entropy,

@@ -2,25 +2,28 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from edge.grain import MODEL_GRAIN
 from firmware_bridge.errors import UserError
 from trainer.data.crops import Batch
-from trainer.losses import LOSSES, seams
+from trainer.losses import LOSSES, TYPICAL_ERROR, seams, slopes
 from trainer.networks import Network
 from trainer.recipe import Recipe
 
-CONTRAST_GOAL = 0.88
 # At weight 1, each 10% of contrast below the goal costs as much as this many squared grey levels of error.
 CONTRAST_PRICE = 2 / 255**2 / 0.1
+LARGEST_OFFSET_PX = 16
 
 
 class Score(NamedTuple):
     misfit: Tensor  # between result and target
     planted: Tensor  # the contrast in each twin's cores
     kept: Tensor  # what came through
+    wanted: Tensor  # what should have
 
 
 class Objective(nn.Module):
@@ -35,12 +38,19 @@ class Objective(nn.Module):
 
             self.perceptual = PerceptualLoss(recipe.vgg)
 
-    def taught(self, batch: Batch) -> Batch:
-        """With the teacher's results, which hold no noise of other repeats, blended into the targets."""
+    def taught(self, batch: Batch, step: int) -> Batch:
+        """With the teacher's results, which hold no noise of other repeats, blended into the targets.
+
+        The teacher sees each batch from another side and offset, so its own grid averages out.
+        """
         if self.teacher is None:
             return batch
+        rng = np.random.default_rng(step)
+        top, left = rng.integers(LARGEST_OFFSET_PX, size=2).tolist()
+        sides = [2] if self._recipe.flips and rng.random() < 0.5 else []
         with torch.no_grad():
-            lesson = self.teacher(batch.frames[: len(batch.targets)]).float()
+            moved = F.pad(batch.frames[: len(batch.targets)].flip(sides), (left, 0, top, 0), "reflect")
+            lesson = self.teacher(moved).float()[:, top:, left:].flip(sides)
         return batch._replace(targets=batch.targets.lerp(lesson, self._recipe.teacher_share))
 
     def forward(self, clean: Tensor, batch: Batch) -> Score:
@@ -50,16 +60,17 @@ class Objective(nn.Module):
         misfit = LOSSES[recipe.loss](fitted, batch.targets)
         if recipe.perceptual:
             misfit = misfit + recipe.perceptual * self.perceptual(fitted, batch.targets)
-        if recipe.seams:  # priced as a share of the error, so that one weight suits every scanner
-            misfit = misfit + recipe.seams * F.mse_loss(fitted.detach(), batch.targets) * seams(fitted)
+        if recipe.slopes:
+            misfit = misfit + recipe.slopes * slopes(fitted, batch.targets)
+        if recipe.seams:
+            grainless = fitted - MODEL_GRAIN * batch.frames[: len(fitted)]  # grain would hide the grid
+            misfit = misfit + recipe.seams * TYPICAL_ERROR**2 * seams(grainless)
         planted, kept = (
             ((x[len(x) - twins :] - x[:twins]) * batch.cores).sum((1, 2)) for x in (batch.frames, clean)
         )
-        return Score(misfit, planted, kept)
+        return Score(misfit, planted, kept, batch.goals * planted)
 
     def loss(self, score: Score) -> Tensor:
         # Squared error alone fades faint lesions, since most spots like them are only speckle.
-        shortfall = (CONTRAST_GOAL * score.planted - score.kept).relu().sum() / score.planted.sum().clamp(
-            min=1
-        )
+        shortfall = (score.wanted - score.kept).relu().sum() / score.planted.sum().clamp(min=1)
         return score.misfit + self._recipe.lesions * CONTRAST_PRICE * shortfall

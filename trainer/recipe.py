@@ -10,11 +10,13 @@ class Recipe:
     minutes: float | None = None  # takes the place of `steps`
     crop: int = 128
     batch: int = 8  # for each process
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     cosine: bool = True  # warm up, then anneal to zero; otherwise the rate is constant
     weight_decay: float = 0.05
     patience_epochs: int | None = None
-    loss: str = "mse"
+    optimizer: str = "muon"  # or "adamw"
+    loss: str = "rms"
+    slopes: float = 1.0  # weight of the same loss on the steps between pixels, which keeps flat tissue smooth
     perceptual: float = 0.0  # weight of the VGG feature loss
     vgg: str = "timm/vgg19.tv_in1k"
     lesions: float = 1.0  # weight of the contrast that planted lesions lose
@@ -32,6 +34,9 @@ class Recipe:
 _PLAIN = {
     "steps": 1_000_000,
     "cosine": False,
+    "optimizer": "adamw",
+    "loss": "mse",
+    "slopes": 0.0,
     "weight_decay": 0.0,
     "patience_epochs": 50,
     "lesions": 0.0,

@@ -1,6 +1,5 @@
-"""The shipped model's data set: simulated frames, and frames cut from public, MIT-licensed scans."""
+"""The shipped models' data set: simulated frames, and frames cut from public, MIT-licensed scans."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,25 +10,22 @@ from firmware_bridge.console import progress
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.readers import open_source
 from firmware_bridge.readers.scans import create_scan
-from firmware_bridge.source import ScanInfo
-from quantize.shipped.lean import kept_lean
-from quantize.shipped.scenes import SHAPE, simulated_pair
-from trainer.data.crops import JPEG_BLOCK_PX, crop_start
+from firmware_bridge.source import ScanInfo, content_hash
+from quantize.shipped.scanners import scanned
+from quantize.shipped.scenes import random_scene
+from trainer.data.crops import crop_start
+from trainer.data.pairs import TARGET_REPEATS
 
 RAW_DEPTH = 1024
-TISSUE_ROWS = (400, 870)
-VALIDATION_SUBJECTS = ("phantom", "simulated-validation")
-# For each subject: frames to make, looks in a target, and the A-lines from one column to the next.
-# The thumb's A-lines lie twice as far apart, so that four of them are as alike as six of the others.
-REAL = {
-    "index": (600, 6, (5, 6, 6, 7)),
-    "index2": (600, 6, (5, 6, 6, 7)),
-    "thumb": (200, 4, (4,)),
-    "phantom": (32, 6, (6,)),
-}
-SIMULATED = {"simulated": 1000, "simulated-validation": 32}
+TISSUE_ROWS = (380, 880)
+SIMULATED_SHAPE, REAL_SHAPE = (192, 192), (144, 144)
+VALIDATION_SUBJECTS = ("thumb", "simulated-validation")
+# For each subject: frames to make, the A-lines from one column to the next, and how many part two speckles.
+# The thumb's A-lines lie twice as far apart as the others'.
+REAL = {"index": (1100, (11, 16), 5), "index2": (1100, (11, 16), 5), "thumb": (64, (6, 8), 3)}
+SIMULATED = {"simulated": 10_000, "simulated-validation": 256}
 
-MakePair = Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]
+MakePair = Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]  # an input, and it with no speckle
 
 
 def whole_frames(public: Path, subject: str) -> list[np.ndarray]:
@@ -39,43 +35,59 @@ def whole_frames(public: Path, subject: str) -> list[np.ndarray]:
         return [source.read(repeat, 0) for repeat in range(source.repeat_count)]
 
 
-def neighbouring_looks(
-    frames: list[np.ndarray], count: int, strides: tuple[int, ...], rng: np.random.Generator
+def seen_frames(public: Path) -> list[str]:
+    """The models saw only cuts of the public frames, but an audit of those must still count them as seen."""
+    frames = [frame for subject in REAL for frame in whole_frames(public, subject)]
+    for path in sorted(public.glob("skin/train/*.h5")):  # other cuts of the same frames
+        with open_source(path) as source:
+            frames += source.inputs()
+    return sorted(set(map(content_hash, frames)))
+
+
+def simulated_pair(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    return scanned(random_scene(rng, SIMULATED_SHAPE), rng)
+
+
+def sparse_pair(
+    frames: list[np.ndarray], strides: tuple[int, int], apart: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The scans are oversampled sideways, so neighbouring A-lines stand in for repeats."""
-    frame, stride = frames[rng.integers(len(frames))], rng.choice(strides)
-    if rng.random() < 0.5:
-        frame = frame[:, ::-1]
-    top = rng.choice(range(TISSUE_ROWS[0], TISSUE_ROWS[1] - SHAPE[0], JPEG_BLOCK_PX))
-    left = count + crop_start(frame.shape[1], stride * SHAPE[1] + 3 * count, rng) + rng.integers(count)
-    columns = left + stride * np.arange(SHAPE[1]) + np.arange(1 - count, count)[:, None]
-    looks = to_unit(frame[top : top + SHAPE[0]][:, columns])  # (depth, look, A-line)
+    """The scans are oversampled sideways, so the A-lines between an input's stand in for other repeats.
+
+    Only those `apart` from every input column count, on both sides alike, or it would learn to keep speckle.
+    """
+    frame, stride = frames[rng.integers(len(frames))], int(rng.integers(*strides, endpoint=True))
+    depth, alines = REAL_SHAPE
+    step = 1 if rng.random() < 0.8 else 2  # finer speckle
+    top = TISSUE_ROWS[0] + crop_start(TISSUE_ROWS[1] - TISSUE_ROWS[0], step * depth, rng)
+    columns = stride * np.arange(alines) + rng.integers(stride, frame.shape[1] - stride * alines)
+    between = np.arange(apart, stride - apart + 1)
+    offsets = np.concatenate([[0], between, -between])
+    rows = frame[top : top + step * depth : step]
+    looks = to_unit(rows[:, columns + offsets[:, None]])  # (depth, look, A-line)
     if rng.random() < 0.1:
         looks = looks[::-1]
-    if rng.random() < 0.4:  # another dB window
-        looks = np.clip(looks * rng.uniform(0.85, 1.25) + rng.uniform(-0.04, 0.1), 0, 1)
-    leftward, rightward = looks[:, :count].mean(1), looks[:, count - 1 :].mean(1)
-    return looks[:, count - 1], (leftward + rightward) / 2 + kept_lean((rightward - leftward) / 2)
+    if rng.random() < 0.6:  # another dB window
+        looks = np.clip(looks * rng.uniform(0.8, 1.7) + rng.uniform(-0.06, 0.15), 0, 1)
+    return looks[:, 0], looks[:, 1:].mean(1)
 
 
-def _subjects(public: Path) -> Iterator[tuple[str, int, MakePair]]:
-    for subject, (count, looks, strides) in REAL.items():
-        yield subject, count, partial(neighbouring_looks, whole_frames(public, subject), looks, strides)
+def _subjects(public: Path) -> Iterator[tuple[str, int, tuple[int, int], MakePair]]:
+    for subject, (count, strides, apart) in REAL.items():
+        yield subject, count, REAL_SHAPE, partial(sparse_pair, whole_frames(public, subject), strides, apart)
     for subject, count in SIMULATED.items():
-        yield subject, count, simulated_pair
+        yield subject, count, SIMULATED_SHAPE, simulated_pair
 
 
 def write_data(public: Path, folder: Path) -> None:
     """Files that are already there stay, so that a resumed run finds the same data."""
-    for seed, (subject, count, make_pair) in enumerate(_subjects(public)):
+    for seed, (subject, count, shape, make_pair) in enumerate(_subjects(public)):
         path, rng = folder / f"{subject}-pairs.h5", np.random.default_rng(seed)
         if path.exists():
             continue
         info = ScanInfo(subject, simulated=subject in SIMULATED)
-        with create_scan(path, info, 1, count, SHAPE, np.uint16) as file:
-            truth = file.create_dataset("truth", (count, *SHAPE), np.uint16)
-            for frame in progress(range(count), count, subject):
-                file["repeats"][0, frame], truth[frame] = (from_unit(x, np.uint16) for x in make_pair(rng))
-    for path in public.glob("skin/train/*.h5"):
-        if not (folder / path.name).exists():
-            shutil.copy2(path, folder)
+        with create_scan(path, info, 1, count, shape, np.uint16) as file:
+            truth = file.create_dataset("truth", (count, *shape), np.uint16)
+            for index in progress(range(count), count, subject):
+                frame, free = make_pair(rng)
+                file["repeats"][0, index] = from_unit(frame, np.uint16)
+                truth[index] = from_unit(free + (frame - free) / TARGET_REPEATS, np.uint16)

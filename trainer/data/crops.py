@@ -15,7 +15,11 @@ from trainer.recipe import Recipe
 
 TWIN_SHARE = 0.25
 JPEG_BLOCK_PX = 8
-LESION_PX, LESION_GREY_LEVELS = (10, 15), (12, 32)
+LESION_PX = (5, 15)
+# A lesion stands this many times above the speckle that is left in an average of its size. Asking a network
+# to keep fainter ones would teach it to keep speckle too.
+LESION_VISIBILITY, LESION_GREY_LEVELS = (4.0, 8.0), (6, 80)
+GOAL_AT_PX = {6: 0.6, 12: 0.88}  # the share of its contrast that a lesion should keep
 
 
 class Batch(NamedTuple):
@@ -24,12 +28,17 @@ class Batch(NamedTuple):
     frames: Tensor  # (crop, depth, A-line)
     targets: Tensor  # (crop that is no twin, depth, A-line)
     cores: Tensor  # (twin, depth, A-line): 1 in the core of a bright lesion, -1 in that of a dark one
+    goals: Tensor  # (twin,)
 
 
 def crop_start(size: int, side: int, rng: np.random.Generator) -> int:
     """Favours the ends, since evenly placed crops almost never hold a frame's border."""
     last = max(0, size - side)
     return min(max(0, int(rng.integers(-side // 8, last + side // 8 + 1))), last)
+
+
+def _speckle_levels(speckle: np.ndarray, size_px: int) -> float:
+    return 255 * float(cv2.blur(speckle, (size_px, size_px)).std())
 
 
 class Crops(Dataset[Batch]):
@@ -46,14 +55,17 @@ class Crops(Dataset[Batch]):
         order = np.argsort([-tissue.sum() for tissue in tissues], kind="stable")  # twins need room
         frames, targets = ([crops[i][part] for i in order] for part in (0, 1))
         cores = np.zeros((twin_count, recipe.crop, recipe.crop), np.float32)
+        sizes = rng.integers(*LESION_PX, twin_count)
+        goals = np.interp(sizes, list(GOAL_AT_PX), list(GOAL_AT_PX.values())).astype(np.float32)
         for twin, core in enumerate(cores):
-            sign = (-1) ** (twin + number)
-            lesion = Feature("lesion", int(rng.integers(*LESION_PX)), sign * rng.uniform(*LESION_GREY_LEVELS))
-            spots = find_spots(lesion, tissues[order[twin]], rng)
+            sign, size, tissue = (-1) ** (twin + number), int(sizes[twin]), tissues[order[twin]]
+            contrast = rng.uniform(*LESION_VISIBILITY) * _speckle_levels(frames[twin] - targets[twin], size)
+            lesion = Feature("lesion", size, sign * float(np.clip(contrast, *LESION_GREY_LEVELS)))
+            spots = find_spots(lesion, tissue, rng)
             frames.append(plant(frames[twin], lesion, spots))
             for spot in spots:
                 core[lesion.box(spot)] += sign * lesion.core
-        return Batch(*(torch.from_numpy(np.asarray(part)) for part in (frames, targets, cores)))
+        return Batch(*(torch.from_numpy(np.asarray(part)) for part in (frames, targets, cores, goals)))
 
     def _crop(self, pair: Pair, rng: np.random.Generator) -> np.ndarray:
         recipe, side = self._recipe, self._recipe.crop

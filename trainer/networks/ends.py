@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from edge.graph.weights import OVERLAP, PATCH
 
 CENTRE, GAIN = 0.3, 4.0  # bring typical frames near zero mean and unit variance
-# The mean absolute Laplacian at which a patch starts to be changed, and is changed in full. Speckle has 0.2.
+# The roughness at which a patch starts to be changed, and is changed in full. Speckle has 0.6.
 FLAT, ROUGH = 1 / 255, 5 / 255
 REACH = PATCH + 2 * OVERLAP
 
@@ -17,6 +17,19 @@ def _to_pixels(patches: Tensor) -> Tensor:
     batch, _, rows, columns = patches.shape
     pixels = patches.reshape(batch, PATCH, PATCH, rows, columns).permute(0, 3, 1, 4, 2)
     return pixels.reshape(batch, rows * PATCH, columns * PATCH)
+
+
+def _laplacians(places: tuple[int, ...]) -> Tensor:
+    """A filter for each crossing of these rows and columns, among the pixels that a patch sees."""
+    offset = torch.arange(REACH) - torch.tensor(places)[:, None]
+    itself = (offset == 0).float()
+    bend = (offset.abs() == 1).float() - 2 * itself
+    return (torch.kron(bend, itself) + torch.kron(itself, bend)).view(-1, 1, REACH, REACH)
+
+
+def _add_first_gate(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: object) -> None:
+    """Checkpoints of release 0.1 do not hold the filters that they were trained with."""
+    weights.setdefault(f"{prefix}laplacian", _laplacians((2, 3, 4, 5)))
 
 
 class OverlappingEnds(nn.Module):
@@ -40,9 +53,9 @@ class OverlappingEnds(nn.Module):
         blur = blur / blur.sum(1, keepdim=True)
         start = 0.8 * (torch.kron(blur, blur) - torch.kron(itself, itself))
         self.head_pixels.weight.data.copy_(start.view_as(self.head_pixels.weight))
-        bend = (offset.abs() == 1).float() - 2 * itself
-        laplacian = torch.kron(bend, itself) + torch.kron(itself, bend)
-        self.register_buffer("laplacian", laplacian.view_as(self.head_pixels.weight), persistent=False)
+        # Spread out and amplified, so that the gate stays open on coarse or half-saturated speckle.
+        self.register_buffer("laplacian", 3 * _laplacians((1, 3, 4, 6)))
+        self.register_load_state_dict_pre_hook(_add_first_gate)
 
     def embed(self, bordered: Tensor) -> Tensor:
         return self.stem((bordered - CENTRE) * GAIN).flatten(2).transpose(1, 2)

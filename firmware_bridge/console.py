@@ -13,8 +13,6 @@ from threading import Event, Timer
 from types import ModuleType
 from typing import Any, TextIO, TypeVar
 
-from cachetools import LRUCache
-
 from firmware_bridge.errors import UserError, explain
 
 Item = TypeVar("Item")
@@ -22,7 +20,7 @@ EXIT_REFUSED, EXIT_INTERRUPTED = 2, 130  # 1 is left for a check that ran and fa
 # SIGHUP is a closed terminal, and SIGBREAK is Ctrl-Break on Windows. Each system has only one of them.
 ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_noted: LRUCache = LRUCache(10_000)
+_noted: set[Hashable] = set()
 
 
 def command(body: Callable[[], int | None]) -> Callable[[], int]:
@@ -64,7 +62,7 @@ def note(text: str) -> None:
 def note_once(text: str, topic: Hashable = None) -> None:
     """Commands open a file more than once, and a folder's files tend to be alike."""
     if (topic or text) not in _noted:
-        _noted[topic or text] = True
+        _noted.add(topic or text)
         note(text)
 
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 from firmware_bridge.errors import NO_ROOM, UserError
 
 LARGEST_REPORT_BYTES = 256 << 20
+SHORT_WRITE = re.compile(r"\d+ requested and \d+ written")  # all that NumPy says of a full disk
 PICTURE_MARK = "luswin"  # the PNG text key under which our pictures name their kind
 
 
@@ -134,8 +136,9 @@ def atomic_output(path: Path, private: bool = True) -> Iterator[Path]:
             draft.chmod(0o644)
         _put_in_place(draft, path)
     except OSError as error:
-        if error.errno in NO_ROOM and error.filename in (None, name):
-            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        code = errno.ENOSPC if SHORT_WRITE.fullmatch(str(error)) else error.errno
+        if code in NO_ROOM and error.filename in (None, name):
+            raise OSError(code, os.strerror(code), str(path)) from None
         raise
     finally:
         draft.unlink(missing_ok=True)

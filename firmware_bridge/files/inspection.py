@@ -17,6 +17,7 @@ from firmware_bridge.readers import expand, open_sources
 from firmware_bridge.readers.doubts import doubts_about, sampled
 from firmware_bridge.readers.formats import reader_with
 from firmware_bridge.readers.guess import guess_raw
+from firmware_bridge.readers.questions import FURTHER
 from firmware_bridge.scale import Undeclared, window_of
 from firmware_bridge.source import Source
 
@@ -63,11 +64,12 @@ def _settle(paths: list[Path], profile: Profile) -> tuple[Profile, list[str]]:
                 _sample(source)
             return profile, other_readings
         except Undeclared as question:
-            answered = replace(profile, **parse_settings(question.choices[0]))
+            likeliest, *others = (choice.partition(FURTHER)[0].strip() for choice in question.choices)
+            answered = replace(profile, **parse_settings(likeliest))
             if answered == profile:
                 raise
             profile = answered
-            other_readings += [f"Another reading:\n{choice}" for choice in question.choices[1:]]
+            other_readings += [f"Another reading:\n{choice}" for choice in others]
 
 
 def _fit_window(paths: list[Path], profile: Profile) -> Profile:

@@ -1,6 +1,7 @@
 """The scans of a data set."""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
 from firmware_bridge.console import note_once
@@ -8,7 +9,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile
 from firmware_bridge.readers import check_present, is_result, open_file
 from firmware_bridge.readers.folders import list_folder, no_frames
-from firmware_bridge.readers.formats import SCAN_SUFFIXES, suffix_of
+from firmware_bridge.readers.formats import SCAN_SUFFIXES, reader_for, suffix_of
 from firmware_bridge.readers.recordings import whole_acquisitions
 
 
@@ -20,21 +21,24 @@ def find_scans(data: Path, profile: Profile | None = None) -> list[Path]:
     check_present(data)
     if data.is_file():
         return [data]
-    listing = list_folder(data, lambda path: suffix_of(path) in SCAN_SUFFIXES)
-    has_scan_files = bool(listing.files)
-    if not has_scan_files:
-        listing = list_folder(data)
+    scans = _listed(data, lambda path: suffix_of(path) in SCAN_SUFFIXES)
+    if all(map(is_result, scans)):
+        raw = [file for file in _listed(data, reader_for) if not is_result(file)]
+        folders = itertools.groupby(sorted(raw, key=lambda file: file.parent), key=lambda file: file.parent)
+        if raw:
+            return [scan for folder, files in folders for scan in _lab_scans(folder, list(files), profile)]
+    if not scans:
+        raise no_frames(data)
+    return whole_acquisitions(sorted(scans), is_result)
+
+
+def _listed(folder: Path, wanted: Callable[[Path], object]) -> list[Path]:
+    listing = list_folder(folder, wanted)
     for path, error in listing.unreadable.items():
-        raise UserError(f"{path} cannot be read: {error.strerror}. Allow that, or move it out of {data}.")
+        raise UserError(f"{path} cannot be read: {error.strerror}. Allow that, or move it out of {folder}.")
     for link in listing.broken_links:
         note_once(f"{link} is a link that leads nowhere, and is left out.")
-    if has_scan_files:
-        return whole_acquisitions(sorted(listing.files), is_result)
-    raw = sorted((file for file in listing.files if not is_result(file)), key=lambda file: file.parent)
-    if not raw:
-        raise no_frames(data)
-    folders = itertools.groupby(raw, key=lambda file: file.parent)
-    return [scan for folder, files in folders for scan in _lab_scans(folder, list(files), profile)]
+    return listing.files
 
 
 def _lab_scans(folder: Path, files: list[Path], profile: Profile | None) -> list[Path]:

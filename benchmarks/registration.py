@@ -16,7 +16,7 @@ from edge.measures.regions import tissue_mask
 from edge.truth import with_truth
 from edge.truth.elastix import elastix_field
 from edge.truth.pyramid import blur
-from edge.truth.register import RUN_FRAMES, FindField, register
+from edge.truth.register import PART_FRAMES, FindField, register
 from firmware_bridge.console import progress
 from firmware_bridge.readers.scans import Scan, create_scan
 from firmware_bridge.simulator.motion import STILL, UNSTEADY, Hand, MovingScan
@@ -43,7 +43,7 @@ def simulated(methods: Methods, skins: int) -> None:
             squares, misses, left_out = [], [], 0
             for seed in range(FIRST_SEED, FIRST_SEED + skins):
                 scan = MovingScan(frames, 2, hand=hand, seed=seed)
-                indices = range(4 * RUN_FRAMES, 5 * RUN_FRAMES, 12) if frames > 1 else [0]
+                indices = range(4 * PART_FRAMES, 5 * PART_FRAMES, 12) if frames > 1 else [0]
                 errors = []
                 for frame in register(scan, indices, find_field):
                     left_out += not frame.partners

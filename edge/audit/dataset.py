@@ -80,10 +80,11 @@ class Survey(NamedTuple):
 def survey(data: Sequence[Path], profile: Profile | None, patches: Patches) -> Survey:
     """Opens every scan, so that a bad one is refused before any work is done."""
     found = Survey([], [], [])
-    for path, name in _named_scans(data).items():
+    for path, name in _named_scans(data, profile).items():
         with open_source(path, profile) as source:
             found.files.extend(source.files)
             refuse_denoised(source)
+            source.clipping.check(path)
             patches.check_fit(source.frame_shape, path)
             try:
                 check_truth(source)
@@ -98,11 +99,11 @@ def survey(data: Sequence[Path], profile: Profile | None, patches: Patches) -> S
     return found
 
 
-def _named_scans(data: Sequence[Path]) -> dict[Path, str]:
+def _named_scans(data: Sequence[Path], profile: Profile | None) -> dict[Path, str]:
     """Each scan once, under a name that no other has."""
     scans = {}
     for given in data:
-        for path in find_scans(given):
+        for path in find_scans(given, profile):
             name = path.resolve().name if path == given else str(path.relative_to(given))
             scans[path.resolve()] = path, name
     uses = Counter(name for _, name in scans.values())

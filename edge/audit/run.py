@@ -15,6 +15,7 @@ from edge.models import locate
 from firmware_bridge.errors import UserError
 from firmware_bridge.output import check_replaceable, checked_output, html_kind, json_kind
 from firmware_bridge.profile import Profile
+from firmware_bridge.scale import suggesting_window
 
 FIGURES_KIND = json_kind("audit", "format", "engines", "methods")
 PAGE_KIND = html_kind("audit", "<title>Denoiser audit</title>")
@@ -55,15 +56,17 @@ def audit(
     sample: int = 16,
 ) -> dict[str, Any]:
     """Every figure, as `json` holds it. `inputs` are further files that no output may replace."""
-    names, patches = list(map(str, engines)), patches or Patches()
-    scans = survey(data, profile, patches)
-    models = [locate(name) for name in ("shipped", reference, *names) if name and "://" not in name]
-    check_outputs([*scans.files, *models, *inputs], html=html, json=json, replace=replace)
+    names = list(map(str, engines))
+    patches = patches or Patches()
     with ExitStack() as stack:
+        contenders = open_contenders(stack, names, runtime, grain, reference, keys)
+        stack.enter_context(suggesting_window(contenders[0].model.window_db))
+        scans = survey(data, profile, patches)
+        models = [locate(name) for name in ("shipped", reference, *names) if name and "://" not in name]
+        check_outputs([*scans.files, *models, *inputs], html=html, json=json, replace=replace)
         # Drafts come first, so that a folder that cannot be written is found before the work.
         page = html and stack.enter_context(checked_output(html, PAGE_KIND, replace=replace))
         figures = json and stack.enter_context(checked_output(json, FIGURES_KIND, replace=replace))
-        contenders = open_contenders(stack, names, runtime, grain, reference, keys)
         measured = Measurements(scans.usable, contenders, patches, baselines, sample)
         found = results(measured, limits or {}, scans.refusals)
         if figures:

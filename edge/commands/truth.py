@@ -1,12 +1,13 @@
 """edge-truth: register each scan's repeats to repeat 0, and average them."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from firmware_bridge.commands.options import add_profile_option
-from firmware_bridge.console import EXIT_REFUSED, command, import_extra
+from firmware_bridge.commands.options import add_profile_option, add_replace_option
+from firmware_bridge.console import EXIT_REFUSED, command, import_extra, print_error
 from firmware_bridge.errors import UserError
+
+MOTION, AVERAGE = ".motion.png", ".average.tif"
 
 
 def parse() -> argparse.Namespace:
@@ -27,19 +28,24 @@ def parse() -> argparse.Namespace:
         default="builtin",
         help="elastix is the paper's affine plus B-spline registration: slow, and needs the elastix extra",
     )
+    parser.add_argument(
+        "--tiff", action="store_true", help="also save the registered average, as NAME.average.tif"
+    )
     add_profile_option(parser)
+    add_replace_option(parser)
     return parser.parse_args()
 
 
 @command
 def main() -> int:
     args = parse()
+    from edge.merging import merged_frames
     from edge.truth.average import incomplete_note
     from edge.truth.elastix import elastix_field
-    from edge.truth.outputs import check_replaceable, output_paths
-    from edge.truth.report import describe, draw
+    from edge.truth.outputs import AVERAGE_KIND, output_paths, truth_kind, write_average
+    from edge.truth.report import MOTION_KIND, describe, draw
     from edge.truth.store import write_truth
-    from firmware_bridge.output import refuse_to_replace
+    from firmware_bridge.output import check_replaceable
     from firmware_bridge.profile import load_profile
     from firmware_bridge.readers import open_source
     from firmware_bridge.readers.finding import find_scans
@@ -49,25 +55,34 @@ def main() -> int:
         import_extra("itk", "elastix")
         find_field = elastix_field
     profile = load_profile(args.profile)
-    outputs = output_paths([scan for given in args.scans for scan in find_scans(given)], args.output)
+    outputs = output_paths([scan for given in args.scans for scan in find_scans(given, profile)], args.output)
     for scan, output in outputs.items():  # now, rather than after an hour's work
-        refuse_to_replace(output, outputs)
         with open_source(scan, profile) as source:
-            check_replaceable(output, source)
+            kinds = {output: truth_kind(source), output.with_suffix(MOTION): MOTION_KIND}
+            if args.tiff:
+                kinds[output.with_suffix(AVERAGE)] = AVERAGE_KIND
+            for path, kind in kinds.items():
+                check_replaceable(path, kind, [*outputs, *source.files, args.profile], args.replace)
+
+    def make(scan: Path, output: Path) -> list[str]:
+        with open_source(scan, profile) as source:
+            motions = write_truth(source, output, find_field, args.replace)
+            left_out = incomplete_note(source)
+        lines = ["It had its truth already, which was copied."]
+        if motions:
+            draw(motions, scan.name, output.with_suffix(MOTION), args.replace)
+            lines = [*describe(motions), f"{left_out}Motion: {output.with_suffix(MOTION)}"]
+        if args.tiff:
+            with open_source(output) as aligned:
+                write_average(output.with_suffix(AVERAGE), merged_frames(aligned), aligned, args.replace)
+            lines.append(f"Average: {output.with_suffix(AVERAGE)}")
+        return lines
 
     failed = False
     for scan, output in outputs.items():
         try:
-            with open_source(scan, profile) as source:
-                motions, note = write_truth(source, output, find_field), incomplete_note(source)
+            print(output, *make(scan, output), sep="\n  ", flush=True)
         except UserError as error:  # one bad scan need not stop the others
-            print(f"error: {error}", file=sys.stderr)
+            print_error(error)
             failed = True
-            continue
-        lines = ["It had its truth already, which was copied."]
-        if motions:
-            picture = output.with_suffix(".motion.png")
-            draw(motions, scan.name, picture)
-            lines = [*describe(motions), f"{note}Motion: {picture}"]
-        print(output, *lines, sep="\n  ", flush=True)
     return EXIT_REFUSED if failed else 0

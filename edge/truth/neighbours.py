@@ -49,7 +49,7 @@ class NeighbourSearch:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._reading = threading.Lock()
-        self._parts = [(part, run) for run in source.runs for part in parts_of(run)]
+        self._parts = parts_of(source)
         self._gap = functools.cache(self._measure_gap)
         self.failures: Counter[Verdict] = Counter()  # of the frames that found no neighbour
 

@@ -1,5 +1,6 @@
 """Streams a scan's frames with every repeat moved onto repeat 0, or the reason why it cannot be."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -24,8 +25,8 @@ from firmware_bridge.source import Source
 Result = TypeVar("Result")
 FindField = Callable[[np.ndarray, np.ndarray], np.ndarray | None]  # from (fixed, moving)
 
-RUN_FRAMES = 24  # frames that share their evidence about the hand; more than twice the largest drift
-MAX_THREADS = 3  # each holds a run's pyramids, and more would only wait for the interpreter
+PART_FRAMES = 24  # frames that share their evidence about the hand; more than twice the largest drift
+MAX_THREADS = 3  # each holds a part's pyramids, and more would only wait for the interpreter
 LEAST_OVERLAP = 0.5
 
 
@@ -51,19 +52,22 @@ def register(
 ) -> Iterator[Registered]:
     """In order of frame. `find_field` replaces the built-in alignment, once the plane has been chosen."""
     wanted = set(range(source.frame_count) if indices is None else indices)
-    libraries, reading = ThreadpoolController(), threading.Lock()
+    libraries = ThreadpoolController()
+    reading = threading.Lock()
 
     def read(repeat: int, frame: int) -> np.ndarray:
         with reading:
             return to_unit(source.read(repeat, frame))
 
-    def follow(repeat: int, fixed: dict[int, Pyramid]) -> dict[int, Match]:
-        near = range(max(0, min(fixed) + DRIFTS[0]), min(source.frame_count, max(fixed) + DRIFTS[-1] + 1))
+    def follow(repeat: int, fixed: dict[int, Pyramid], run: range) -> dict[int, Match]:
+        near = range(max(run.start, min(fixed) + DRIFTS[0]), min(run.stop, max(fixed) + DRIFTS[-1] + 1))
         return track(fixed, {frame: pyramid(read(repeat, frame)) for frame in near}, source.frame_shape)
 
-    def align(repeat: int, match: Match, index: int, fixed: np.ndarray) -> tuple[Motion, Partner | None]:
+    def align(
+        repeat: int, match: Match, index: int, fixed: np.ndarray, run: range
+    ) -> tuple[Motion, Partner | None]:
         drift = match.plane - index
-        if not 0 <= match.plane < source.frame_count:
+        if int(match.plane) not in run:
             return Motion(Verdict.UNSCANNED, drift), None
         moving = read(repeat, match.plane)
         if np.ptp(fixed) == 0 or np.ptp(moving) == 0:
@@ -83,23 +87,28 @@ def register(
             return list(pool.map(work, range(1, source.repeat_count), *arguments))
 
     with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-        # Runs do not depend on `indices`, so a frame's truth is the same however it is asked for.
-        for run in parts_of(range(source.frame_count)):
-            if not (chosen := [index for index in run if index in wanted]):
+        # Parts do not depend on `indices`, so a frame's truth is the same however it is asked for.
+        for part, run in parts_of(source):
+            if not (chosen := [index for index in part if index in wanted]):
                 continue
-            tracks = each_repeat(follow, always({frame: pyramid(read(0, frame)) for frame in run}))
+            tracks = each_repeat(
+                follow, always({frame: pyramid(read(0, frame)) for frame in part}), always(run)
+            )
             for index in chosen:
-                fixed, matches = read(0, index), [found[index] for found in tracks]
-                motions, partners = zip(
-                    *each_repeat(align, matches, always(index), always(fixed)), strict=True
-                )
+                fixed = read(0, index)
+                matches = [found[index] for found in tracks]
+                aligned = each_repeat(align, matches, always(index), always(fixed), always(run))
+                motions, partners = zip(*aligned, strict=True)
                 yield Registered(index, fixed, list(motions), list(filter(None, partners)))
 
 
-def parts_of(frames: range) -> list[range]:
-    """Nearly equal runs of at most `RUN_FRAMES`."""
-    parts = np.array_split(frames, -(-len(frames) // RUN_FRAMES))
-    return [range(part[0], part[-1] + 1) for part in parts]
+def parts_of(source: Source) -> list[tuple[range, range]]:
+    """Each run of frames in nearly equal parts of at most `PART_FRAMES`, each with its run."""
+    return [
+        (range(part[0], part[-1] + 1), run)
+        for run in source.runs
+        for part in np.array_split(run, math.ceil(len(run) / PART_FRAMES))
+    ]
 
 
 def moved(fixed: np.ndarray, moving: np.ndarray, field: np.ndarray) -> tuple[Verdict, Partner]:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from edge.truth.motion import Motion, Verdict
 from edge.truth.planes import MAX_DRIFT
-from firmware_bridge.output import atomic_output
+from firmware_bridge.output import PICTURE_MARK, checked_output, picture_kind
 
 REASONS = {
     Verdict.BLANK: "it or repeat 0 is blank",
@@ -26,6 +26,7 @@ PANELS = {  # and the least height of each, so that no motion looks like none
     "bend_px": ("Non-rigid (px RMS)", 1),
 }
 MAX_SPANS = 8
+MOTION_KIND = picture_kind("picture of motion")
 
 
 def describe(motions: list[list[Motion]]) -> list[str]:
@@ -45,7 +46,7 @@ def describe(motions: list[list[Motion]]) -> list[str]:
     return lines
 
 
-def draw(motions: list[list[Motion]], title: str, path: Path) -> None:
+def draw(motions: list[list[Motion]], title: str, path: Path, replace: bool) -> None:
     figure = Figure(figsize=(10, 10), layout="constrained")
     *panels, left_out = figure.subplots(len(PANELS) + 1, sharex=True)
     for panel, (name, (label, least)) in zip(panels, PANELS.items(), strict=True):
@@ -68,8 +69,8 @@ def draw(motions: list[list[Motion]], title: str, path: Path) -> None:
     names = [f"repeat {number + 1}" for number in range(len(lines))]
     figure.legend(lines, names, loc="outside lower center", ncols=min(len(lines), 7))
     figure.suptitle(f"{title}: motion from repeat 0", parse_math=False)
-    with atomic_output(path) as draft:
-        figure.savefig(draft)
+    with checked_output(path, MOTION_KIND, replace=replace) as draft:
+        figure.savefig(draft, metadata={PICTURE_MARK: MOTION_KIND.name})
 
 
 def _column(motions: list[list[Motion]], name: str) -> np.ndarray:

@@ -147,3 +147,13 @@ def test_elastix_finds_the_same_motion():
     found, known = field_between(*pixels_of(scan)[:, 0], find_field=elastix_field), scan.field(1, 0)
     surface = np.s_[20:60, 20:-20]
     assert error_px(found, known, surface) < 0.4 * error_px(0, known, surface)
+
+
+def test_a_plane_is_never_sought_in_another_volume():
+    class TwoVolumes(InMemory):
+        runs = (range(12), range(12, 24))
+
+    skin = SimulatedSkin(SMALL, seed=2)
+    repeats = [[skin.scan(2 * (frame - away), 1).repeats[0] for frame in range(24)] for away in (0, 3)]
+    verdicts = [frame.motions[0].verdict for frame in register(TwoVolumes(repeats), range(8, 13))]
+    assert verdicts == [Verdict.KEPT, *[Verdict.UNSCANNED] * 3, Verdict.KEPT]

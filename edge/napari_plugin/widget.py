@@ -1,7 +1,9 @@
 """The Denoise panel."""
 
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from magicgui import widgets
 from napari import Viewer
@@ -17,7 +19,7 @@ from edge.napari_plugin.reader import INFO
 from firmware_bridge.errors import UserError, explain
 
 OWN_MODEL = "a file"
-GRAIN_STEPS = 60  # so that the model's own sixth is one of them
+OWN_GRAIN = round(MODEL_GRAIN, 2)  # as the panel shows it
 KEPT = ("axis_labels", "scale", "units", "translate", "rotate", "shear", "affine", "colormap", "gamma")
 
 
@@ -30,7 +32,7 @@ class DenoiseWidget(widgets.Container):
         self.file = widgets.FileEdit(
             filter="*.onnx *.plan *.fused", nullable=True, name="file", enabled=False
         )
-        self.grain = widgets.FloatSpinBox(value=MODEL_GRAIN, max=1, step=1 / GRAIN_STEPS, name="grain")
+        self.grain = widgets.FloatSpinBox(value=OWN_GRAIN, max=1, step=0.01, name="grain")
         self.grain.tooltip = "The share of speckle to keep: 0 is free of it, and 1 is the input"
         self.compound = widgets.SpinBox(value=1, min=1, max=MOST_FRAMES, name="compound")
         self.compound.tooltip = "How many neighbouring frames are averaged first: 1 is off"
@@ -52,24 +54,27 @@ class DenoiseWidget(widgets.Container):
             _check_layer(layer)
             settings = self._settings()
         except UserError as error:
-            _report(error)
+            show_error(explain(error))
             return
         signals = {
             "yielded": lambda share: setattr(self.progress, "value", round(100 * share)),
             "returned": partial(self._add, layer, Path(settings.engine or "").stem),
-            "errored": _report,
             "finished": self._rest,
         }
         self.button.text = "Stop"
-        self._worker = create_worker(denoise_layer, layer.data, layer.metadata, settings, _connect=signals)
+        self._worker = create_worker(_result_or_refusal, layer.data, layer.metadata, settings, _connect=signals)
 
     def _settings(self) -> Settings:
         engine = self.file.value if self.model.value == OWN_MODEL else self.model.value
         if not engine:
             raise UserError("Choose the model's file, or one of the shipped models.")
-        return Settings(engine, self.grain.value, self.compound.value, self.profile.value)
+        grain = None if self.grain.value == OWN_GRAIN else self.grain.value
+        return Settings(engine, grain, self.compound.value, self.profile.value)
 
-    def _add(self, layer: Image, model: str, result: Result) -> None:
+    def _add(self, layer: Image, model: str, result: Result | str) -> None:
+        if isinstance(result, str):
+            show_error(result)
+            return
         info = result.metadata[INFO]
         compounded = f", {info.compound} frames" if info.compound > 1 else ""
         self._viewer.add_image(
@@ -96,7 +101,11 @@ def _check_layer(layer: Image | None) -> None:
         raise UserError("This layer is a pyramid. Add its finest level as a layer, and denoise that.")
 
 
-def _report(error: Exception) -> None:
-    if not isinstance(error, UserError | OSError | MemoryError):
-        raise error
-    show_error(explain(error))
+def _result_or_refusal(
+    data: Any, metadata: dict[str, Any], settings: Settings
+) -> Generator[float, None, Result | str]:
+    """napari shows whatever a worker raises as a crash, with its traceback."""
+    try:
+        return (yield from denoise_layer(data, metadata, settings))
+    except (UserError, OSError, MemoryError) as error:
+        return explain(error)

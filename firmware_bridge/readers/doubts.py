@@ -105,20 +105,22 @@ def looks_linear(pixels: np.ndarray) -> bool:
     typical = _thinned(pixels)
     lit = typical[typical > 0]
     share = np.median(lit) / pixels.max() if lit.size else 1
-    return bool(share < 0.04 or (share < 0.1 and _speckle_growth(pixels) > 0.8))
+    return bool(share < 0.04 or (share < 0.1 and _has_linear_speckle(pixels)))
 
 
-def _speckle_growth(pixels: np.ndarray) -> float:
-    """The power of the local mean by which the local spread grows, from the dark half to the bright tenth."""
+def _has_linear_speckle(pixels: np.ndarray) -> bool:
+    """Compares the local spread in the dark half of the picture and in its brightest tenth."""
     rows, columns = (side // BLOCK for side in pixels.shape)
     blocks = pixels[: rows * BLOCK, : columns * BLOCK].astype(np.float32).reshape(rows, BLOCK, columns, BLOCK)
     means, spreads = blocks.mean((1, 3)), np.sqrt(blocks.var(3).mean(1))
-    means, spreads = means[spreads > 0], spreads[spreads > 0]
+    speckled = (spreads > 0) & (blocks.max((1, 3)) < pixels.max())  # no margins, black or white
+    means, spreads = means[speckled], spreads[speckled]
     if not means.size or means.min() <= 0:
-        return 0
+        return False
     dark, bright = means <= np.quantile(means, 0.5), means >= np.quantile(means, 0.9)
     mean_gain, spread_gain = (math.log(x[bright].mean() / x[dark].mean()) for x in (means, spreads))
-    return spread_gain / mean_gain if mean_gain > 0.5 else 0
+    contrast = spreads[bright].mean() / means[bright].mean()
+    return bool(spread_gain > 0.8 * mean_gain > 0.4 and contrast > 0.23)
 
 
 def _is_sideways(pixels: np.ndarray) -> bool:

@@ -1,3 +1,4 @@
+import itertools
 import socket
 import struct
 import threading
@@ -7,16 +8,19 @@ import h5py
 import numpy as np
 import pytest
 
+from firmware_bridge.commands.send import main
+from firmware_bridge.probe.feed import replay
 from firmware_bridge.readers import open_source
 from tests.bridge.peers import picture
 from tests.bridge.servers import background, eventually, serving
+from tests.files.calling import call
 
 REPEATS = picture(0, (3, 5, 32, 48), np.uint16)
 
 
 @pytest.fixture
-def send(run, server):
-    return lambda *words, **options: run("probe-send", *words, "--to", server.address, **options)
+def send(server):
+    return lambda *words, **options: call(main, *words, "--to", server.address, **options)
 
 
 @pytest.fixture
@@ -31,16 +35,17 @@ def saved(path):
 
 @pytest.mark.parametrize("options, sent", [(["--lossless"], 5), (["--all-repeats"], 15)])
 def test_one_clean_frame_for_each_frame(send, client, scan, tmp_path, options, sent):
-    assert f"{sent} denoised, 0 dropped" in send(scan, *options, "--out", tmp_path / "clean.h5").stdout
+    assert f"{sent} denoised, 0 dropped" in send(scan, *options, "--out", tmp_path / "clean.h5")
     raw, clean, attributes = saved(tmp_path / "clean.h5")
     assert np.array_equal(raw, REPEATS[0]) and np.array_equal(clean, ~REPEATS[0])
     assert (attributes["model_id"], attributes["subject"]) == (client.describe()["model"]["id"], "s1")
+    assert (attributes["grain"], attributes["compound"]) == (pytest.approx(1 / 6), 1)
     assert not (tmp_path / "clean.h5").stat().st_mode & 0o077
 
 
-def test_repeats_reach_the_recorder(run, negative, scan, tmp_path):
+def test_repeats_reach_the_recorder(negative, scan, tmp_path):
     with serving(negative, "--record", tmp_path / "recorded") as server:
-        run("probe-send", scan, "--all-repeats", "--to", server.address)
+        call(main, scan, "--all-repeats", "--to", server.address)
     with open_source(tmp_path / "recorded") as recording:
         assert np.array_equal([[recording.read(r, f) for f in range(5)] for r in range(3)], REPEATS)
 
@@ -52,13 +57,35 @@ def test_real_skin(send, oct_data, tmp_path):
 
 
 def test_nothing_is_lost_to_a_mistake(send, scan, tmp_path):
-    assert "would be lost" in send(scan, "--out", scan, code=2).stderr
+    assert "would be lost" in send(scan, "--out", scan, code=2)
     frames = picture(0, (40, 32, 32), np.float32)
     frames[30, 4, 5] = np.nan
     np.save(tmp_path / "bad.npy", frames)
     (tmp_path / "clean.h5").write_text("earlier")
-    assert "NaN" in send(tmp_path / "bad.npy", "--out", tmp_path / "clean.h5", "--replace", code=2).stderr
+    assert "NaN" in send(tmp_path / "bad.npy", "--out", tmp_path / "clean.h5", "--replace", code=2)
     assert (tmp_path / "clean.h5").read_text() == "earlier"
+
+
+def test_only_an_earlier_result_is_replaced(send, scan, tmp_path):
+    np.save(raw := tmp_path / "raw.npy", REPEATS[1])
+    assert "give --replace" in send(scan, "--out", raw, code=2)
+    assert np.array_equal(np.load(raw), REPEATS[1])
+    for _ in range(2):
+        send(scan, "--out", tmp_path / "clean.npy")
+    with octproz(buffer(VOLUME, 8)) as address:
+        send(address, "--out", tmp_path / "only-copy.h5")
+    assert "give --replace" in send(scan, "--out", tmp_path / "only-copy.h5", code=2)
+
+
+def test_a_loop_reads_each_frame_once_and_numbers_its_volumes(scan, monkeypatch):
+    with open_source(scan) as source:
+        read, reads = source.read, []
+        monkeypatch.setattr(source, "read", lambda *place: reads.append(place) or read(*place))
+        items = list(itertools.islice(replay(source, False, True, (20, 100)).items, 12))
+    assert len(reads) == 5
+    assert [place[:2] for _, place in items[4:6]] == [(0, 4), (1, 0)]
+    frame, own = items[6][0], REPEATS[0, 1, :20]
+    assert np.array_equal(frame, np.hstack([own, own[:, ::-1], own[:, :4]]))
 
 
 def buffer(frames, bits, timestamp=b"", size=None):
@@ -111,13 +138,13 @@ VOLUME = picture(0, (2, 32, 48))
 def test_a_misread_octproz_stream_sends_nothing(send, server, data, options, cure):
     before = server.counters()["received"]
     with octproz(data) as address:
-        assert cure in send(address, *options, code=2).stderr
+        assert cure in send(address, *options, code=2)
     assert server.counters()["received"] == before
 
 
 def test_frames_that_cannot_be_sent_again_are_kept(send, server, tmp_path):
     with octproz(buffer(VOLUME, 8) + buffer(VOLUME, 8)[:500]) as address:
-        assert "hung up" in send(address, "--out", tmp_path / "cut.h5", code=2).stderr
+        assert "hung up" in send(address, "--out", tmp_path / "cut.h5", code=2)
     before = server.counters()["denoised"]
     with (
         octproz(buffer(VOLUME, 8), hang_up=False) as address,

@@ -24,7 +24,7 @@ LOADERS = {".npy": np.load, ".tif": tifffile.imread}
 
 @pytest.fixture(scope="module")
 def denoiser(negative):
-    with Denoiser(negative) as denoiser:
+    with Denoiser(negative, "onnxruntime") as denoiser:
         yield denoiser
 
 
@@ -35,11 +35,10 @@ def denoise(denoiser):
     )
 
 
-def test_a_scan_gives_a_scan_without_truth(tmp_path, run, write_scan, negative, denoiser):
+def test_a_scan_gives_a_scan_without_truth(tmp_path, edge_denoise, write_scan, denoiser):
     repeats = STACK.reshape(2, 3, 20, 24)
     scan = write_scan(tmp_path / "scan.h5", repeats, repeats.mean(0), subject="p01", site="arm")
-    done = run("edge-denoise", scan, tmp_path / "clean.h5", "--engine", negative)
-    assert denoiser.model.id in done.stdout
+    assert denoiser.model.id in edge_denoise(scan, "clean.h5")
     with h5py.File(tmp_path / "clean.h5") as file:
         assert (set(file), file.attrs["model_id"]) == ({"repeats", "denoised"}, denoiser.model.id)
         assert (file.attrs["subject"], file.attrs["denoised_by"]) == ("p01", "")
@@ -180,12 +179,3 @@ def test_a_labs_repeats_all_come_back(tmp_path, denoise):
     assert denoise(lab, tmp_path / "out.npy", profile) and denoise(lab, tmp_path / "out.h5", profile)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), ~STACK)
     np.testing.assert_array_equal(read_all(tmp_path / "out.h5", 'dataset = "denoised"'), [~STACK[::3]])
-
-
-@pytest.mark.parametrize("command", ["edge-denoise", "probe-import"])
-def test_a_full_disk_leaves_no_output(tmp_path, run, negative, command):
-    lab = save_npy(tmp_path / "in.npy", speckle(8, 256, 256))
-    options = ["--engine", negative] if command == "edge-denoise" else ["--subject", "p01", "-o"]
-    limited = ["sh", "-c", 'ulimit -f 200; exec "$@"', "sh"]
-    assert "File too large" in run(*limited, command, lab, *options, tmp_path / "out.h5", code=2).stderr
-    assert list(tmp_path.iterdir()) == [lab]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from firmware_bridge.commands.import_scan import main
 from firmware_bridge.errors import UserError
 from firmware_bridge.files import importing, inspection
 from firmware_bridge.files.writers import Destination
@@ -12,6 +13,7 @@ from firmware_bridge.readers import arrays
 from firmware_bridge.readers.scans import Scan
 from firmware_bridge.simulator import SimulatedSkin
 from firmware_bridge.source import ScanInfo
+from tests.files.calling import call
 from tests.files.samples import in_db, read_all, save_dicom, save_hdf5, save_npy, speckle
 
 STACK = speckle(6, 20, 24, dtype=np.uint16)
@@ -25,13 +27,13 @@ def inspect(paths, profile, folder):
     inspection.inspect(paths, profile, Destination(folder))
 
 
-def test_from_inspection_to_a_scan_file(tmp_path, run):
+def test_from_inspection_to_a_scan_file(tmp_path):
     save_npy(tmp_path / "lab.npy", in_db(STACK, 30, 70).transpose(1, 2, 0))
-    words = ["probe-import", "lab.npy", "-o", "data/scan.h5", "--subject", "p01", "--site", "arm"]
-    assert 'axes = ["depth", "aline", "frame"]' in run(*words, code=2, cwd=tmp_path).stderr
-    run("probe-import", "--inspect", "lab.npy", cwd=tmp_path)
+    words = [main, "lab.npy", "-o", "data/scan.h5", "--subject", "p01", "--site", "arm"]
+    assert 'axes = ["depth", "aline", "frame"]' in call(*words, code=2)
+    call(main, "--inspect", "lab.npy")
     assert Image.open(tmp_path / "lab-inspect/frame-0.png").size == (24, 20)
-    run(*words, "--profile=lab-inspect/scanner.toml", "--repeats=2", "--repeat-order=volume", cwd=tmp_path)
+    call(*words, "--profile=lab-inspect/scanner.toml", "--repeats=2", "--repeat-order=volume")
     with Scan(tmp_path / "data/scan.h5") as scan:
         window = scan.info.window_db
         assert scan.info == ScanInfo("p01", "arm", window, profiled=True)
@@ -40,12 +42,12 @@ def test_from_inspection_to_a_scan_file(tmp_path, run):
     assert {path.stat().st_mode & 0o777 for path in made} == {0o600}
 
 
-def test_a_file_to_each_repeat_in_a_shells_order(tmp_path, run):
+def test_a_file_to_each_repeat_in_a_shells_order(tmp_path):
     volumes = speckle(11, 2, 20, 24)
     files = sorted(save_npy(tmp_path / f"r{index}.npy", volume) for index, volume in enumerate(volumes))
-    words = ["probe-import", *files, "-o", tmp_path / "scan.h5", "--subject", "p01"]
-    assert "repeats = 11" in run(*words, code=2).stderr
-    run(*words, "--repeats", 11, "--repeat-order", "volume")
+    words = [main, *files, "-o", tmp_path / "scan.h5", "--subject", "p01"]
+    assert "repeats = 11" in call(*words, code=2)
+    call(*words, "--repeats", 11, "--repeat-order", "volume")
     np.testing.assert_array_equal(read_all(tmp_path / "scan.h5"), volumes)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import psutil
 
 from edge.denoiser import Denoiser
+from edge.napari_plugin.doubts import check_scale
 from edge.napari_plugin.reader import INFO, RUNS
 from firmware_bridge.errors import UserError
 from firmware_bridge.profile import Profile, load_profile
-from firmware_bridge.scale import check_window
+from firmware_bridge.scale import check_window, suggesting_window
 from firmware_bridge.source import SIDES, ScanInfo
 
 
@@ -29,6 +30,7 @@ class Settings:
 class Result:
     pixels: np.ndarray
     metadata: dict[str, Any]
+    doubts: list[str]
 
 
 def denoise_layer(data: Any, metadata: dict[str, Any], settings: Settings) -> Generator[float, None, Result]:
@@ -45,18 +47,20 @@ def denoise_layer(data: Any, metadata: dict[str, Any], settings: Settings) -> Ge
         settings.engine, grain=settings.grain, compound=settings.compound, profile=profile
     ) as denoiser:
         check_window(info.window_db, denoiser.model.window_db)
+        with suggesting_window(denoiser.model.window_db):
+            doubts = [] if profile else check_scale(data, info, is_scan=RUNS in metadata)
         cleans = denoiser.stream_volumes((np.asarray(frames[at]) for at in volume) for volume in volumes)
         for done, (at, clean) in enumerate(zip(np.ndindex(frames.shape[:-2]), cleans, strict=True), start=1):
             results[at] = clean
             yield done / count
     made = replace(info, denoised_by=denoiser.model.id, grain=denoiser.grain, compound=denoiser.compound)
-    return Result(out, metadata | {INFO: made})
+    return Result(out, metadata | {INFO: made}, doubts)
 
 
 def _profile_for(metadata: dict[str, Any], path: Path | None) -> Profile | None:
     """As in every command, a profile never sets a scan's layout, and is never applied twice."""
     profile = load_profile(path)
-    if not profile or INFO not in metadata or RUNS not in metadata:
+    if not profile or RUNS not in metadata:
         return profile
     return None if metadata[INFO].profiled else replace(profile, axes=None)
 

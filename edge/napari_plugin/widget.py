@@ -9,7 +9,7 @@ from magicgui import widgets
 from napari import Viewer
 from napari.layers import Image
 from napari.qt.threading import GeneratorWorker, create_worker
-from napari.utils.notifications import show_error
+from napari.utils.notifications import show_error, show_warning
 
 from edge.compounding.windows import MOST_FRAMES
 from edge.grain import MODEL_GRAIN
@@ -62,7 +62,9 @@ class DenoiseWidget(widgets.Container):
             "finished": self._rest,
         }
         self.button.text = "Stop"
-        self._worker = create_worker(_result_or_refusal, layer.data, layer.metadata, settings, _connect=signals)
+        self._worker = create_worker(
+            _result_or_refusal, layer.data, layer.metadata, settings, _connect=signals
+        )
 
     def _settings(self) -> Settings:
         engine = self.file.value if self.model.value == OWN_MODEL else self.model.value
@@ -75,6 +77,8 @@ class DenoiseWidget(widgets.Container):
         if isinstance(result, str):
             show_error(result)
             return
+        for doubt in result.doubts:
+            show_warning(doubt)
         info = result.metadata[INFO]
         compounded = f", {info.compound} frames" if info.compound > 1 else ""
         self._viewer.add_image(

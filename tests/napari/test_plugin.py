@@ -12,6 +12,7 @@ from edge.napari_plugin.denoising import Settings, denoise_layer
 from edge.napari_plugin.frames import LazyFrames
 from edge.napari_plugin.reader import INFO, RUNS, find_reader, read_layers
 from firmware_bridge.errors import UserError
+from firmware_bridge.source import ScanInfo
 
 REPEATS = np.random.default_rng(0).integers(60, 160, (2, 5, 32, 48), np.uint8)
 
@@ -51,7 +52,9 @@ def test_other_folders_are_left_to_other_plugins(tmp_path):
 
 
 def test_repeats_and_volumes_are_never_compounded_with_each_other(passthrough):
-    result = denoised(REPEATS, {RUNS: [range(2), range(2, 5)]}, engine=passthrough, compound=3)
+    result = denoised(
+        REPEATS, {INFO: ScanInfo(), RUNS: [range(2), range(2, 5)]}, engine=passthrough, compound=3
+    )
     with Denoiser(passthrough, compound=3) as denoiser:
         expected = [[*denoiser(volume[:2]), *denoiser(volume[2:])] for volume in REPEATS]
         assert not np.array_equal(expected[0], denoiser(REPEATS[0]))
@@ -79,6 +82,16 @@ def test_a_profile_is_not_applied_to_a_scan_twice(negative, write_scan, tmp_path
     assert np.array_equal(
         denoised(raw, options["metadata"], engine=negative, profile=profile).pixels, ~REPEATS[0]
     )
+
+
+def test_a_layer_is_doubted_as_its_file_would_be(passthrough):
+    with pytest.raises(UserError, match="bits = 12"):
+        denoised(REPEATS[0].astype(np.uint16) * 16, engine=passthrough)
+    linear = np.clip(REPEATS[0, 0] // 40, 1, 255)
+    linear[0, 0] = 255
+    (doubt,) = denoised(linear, engine=passthrough).doubts
+    assert "linear" in doubt
+    assert denoised(REPEATS, engine=passthrough).doubts == []
 
 
 def test_a_layer_beyond_memory_is_refused_at_once():

@@ -6,12 +6,13 @@ Every figure is for results with no grain. No setting was chosen on these seeds.
 import argparse
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from edge import Denoiser
 from edge.compounding.windows import Past, centred_windows
@@ -25,7 +26,7 @@ from firmware_bridge.simulator.sweep import handheld_sweep
 
 Denoise = Callable[[np.ndarray], np.ndarray]
 Volume = tuple[np.ndarray, np.ndarray]  # frames, and their speckle-free pictures
-SEEDS = range(6)
+SEEDS = range(5)
 FRAMES, MIDDLE = 9, 4
 FEATURES = [Feature("lesion", *kind) for kind in ((6, -40), (12, -20), (12, -40), (12, 40), (24, -20))]
 
@@ -45,15 +46,13 @@ def live(frames: np.ndarray, count: int, index: int = MIDDLE) -> np.ndarray:
 
 def best_gaussian(volumes: list[Volume]) -> float:
     """Its three widths are chosen on the very frames that it is scored on."""
-    scores = []
-    for through in (0, 0.4, 0.6, 0.8, 1, 1.5):
-        planes = [gaussian_filter(to_unit(frames), (through, 0, 0))[MIDDLE] for frames, _ in volumes]
-        for widths in itertools.product((1, 1.5, 2, 2.5), (1.5, 2, 3, 4)):
-            pairs = zip(planes, volumes, strict=True)
-            scores.append(
-                np.mean([psnr(gaussian_filter(one, widths), both[1][MIDDLE]) for one, both in pairs])
-            )
-    return float(max(scores))
+    scores: dict[tuple[float, ...], float] = defaultdict(float)
+    for (frames, clean), through in itertools.product(volumes, (0.1, 0.4, 0.6, 0.8, 1, 1.5, 2)):
+        plane = np.tensordot(cv2.getGaussianKernel(FRAMES, through, cv2.CV_32F)[:, 0], to_unit(frames), 1)
+        for down, across in itertools.product((0.7, 1, 1.5, 2, 2.5), (1, 1.5, 2, 3, 4)):
+            blurred = cv2.GaussianBlur(plane, (0, 0), sigmaX=across, sigmaY=down)
+            scores[through, down, across] += psnr(blurred, clean[MIDDLE]) / len(volumes)
+    return max(scores.values())
 
 
 def gains(denoise: Denoise, name: str, volumes: list[Volume]) -> None:
@@ -110,7 +109,7 @@ def angiography(denoise: Denoise) -> None:
     for seed in SEEDS[:3]:
         rng = np.random.default_rng(seed)
         scene = SimulatedSkin(seed=seed).reflectivity(0)
-        tissue = gaussian_filter(scene, 4) > 0.3
+        tissue = cv2.GaussianBlur(scene, (0, 0), 4) > 0.3
         flow = plant(np.zeros(PROBE_SHAPE, np.float32), vessel, find_spots(vessel, tissue, rng)[:20]) > 0.5
         still = image(scene, replace(DEFAULT_OPTICS, repeat_correlation=1), 4, rng).repeats
         flowing = image(scene, replace(DEFAULT_OPTICS, repeat_correlation=0), 4, rng).repeats
@@ -150,11 +149,13 @@ def main() -> None:
 
         near = [handheld_sweep(FRAMES, 1, seed=seed) for seed in SEEDS]
         gains(denoise, "Planes 1 pixel apart", near)
+        steady = [handheld_sweep(FRAMES, 1, seed=seed, tremor=0) for seed in SEEDS]
+        gains(denoise, "The same, with a steady hand", steady)
         gains(denoise, "Planes 5 pixels apart", [handheld_sweep(FRAMES, 5, seed=seed) for seed in SEEDS])
         frames, clean = (np.array(part)[:, MIDDLE] for part in zip(*near, strict=True))
         orders = [(np.arange(FRAMES) + first) % len(SEEDS) for first in range(len(SEEDS))]
         gains(denoise, "Unrelated frames", [(frames[order], clean[order]) for order in orders])
-        fading(denoise, [handheld_sweep(FRAMES, 1, seed=seed, tremor=0) for seed in SEEDS[:3]])
+        fading(denoise, steady[:3])
         merging(denoise)
         angiography(denoise)
         timing(near[0][0], denoiser)

@@ -64,6 +64,7 @@ class Past:
 
     def __init__(self, count: int) -> None:
         self._looks: deque[Look] = deque(maxlen=count - 1)
+        self._shares = [1 - (age / count) ** 2 for age in range(1, count)]  # a window to one side lags
         self._kind: object = None
 
     def window(self, frame: np.ndarray, volume: object) -> Window:
@@ -74,7 +75,7 @@ class Past:
             self.forget()
             self._kind = kind
         look = Look(frame, self._looks[0] if self._looks else None)
-        window = Window(frame, look, tuple((earlier, 1.0) for earlier in self._looks))
+        window = Window(frame, look, tuple(zip(self._looks, self._shares, strict=False)))
         self._looks.appendleft(look)
         return window
 

@@ -25,7 +25,7 @@ def page(browser):
         if urlsplit(request.url).hostname not in (None, "127.0.0.1", "localhost"):
             faults.append(f"asked for {request.url}")
 
-    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 720}, has_touch=True) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("request", check)

@@ -67,9 +67,7 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
             from edge.server.demo import DemoProbe
 
             probe = DemoProbe(gate.address, shape, frame_ms, duties.seconds, when_done=stop.set)
-        end_on_signal(
-            probe.ending if probe else stop
-        )
+        end_on_signal(probe.ending if probe else stop)
         verdict = "keeps up" if keeps_up else "does NOT keep up"
         size = "{}x{}".format(*shape)
         compounding = f", {denoiser.compound} frames compounded" if denoiser.compound > 1 else ""

@@ -70,42 +70,71 @@ class Kind:
         return cls(pixels.shape[2:], pixels.dtype.str, repeats, read_info(file), facts["model_id"], replayed)
 
 
-class Recording(Source):
-    """The valid frames of a segment, or of a folder of them, with repeats grouped by their headers.
+class Arrivals:
+    """The valid frames of a segment, or of a folder of them, in the order they arrived."""
 
-    If no group is complete, the frames are read one by one as they arrived.
-    """
-
-    def __init__(self, path: Path, profile: Profile | None = None) -> None:
-        self.path = Path(path)
-        self._segments = [self.path] if self.path.is_file() else _segments_below(self.path)
-        self._open = OpenFiles(MAX_OPEN_FILES, lambda index: h5py.File(self._segments[index], "r"))
-        kinds, rows, headers = zip(*map(_read_index, self._segments), strict=True)
+    def __init__(self, path: Path) -> None:
+        segments = [path] if path.is_file() else _segments_below(path)
+        indexes = [_read_index(segment) for segment in segments]
+        if not any(len(rows) for _, rows, _ in indexes):
+            raise UserError(f"{path} has no frames: the recorder stopped before it wrote one.")
+        kinds, rows, headers = zip(*indexes, strict=True)
         if len(set(kinds)) > 1:
             raise UserError(
                 f"{path} holds acquisitions of different subjects, sites, models or frames. "
-                f"Name one of them, such as {self._segments[-1].parent}."
+                f"Name one of them, such as {segments[-1].parent}."
             )
-        kind = kinds[0]
-        self.info, scale = kind.info.under(profile)
-        self.frame_shape, self.dtype = kind.shape, scale.frame_dtype(kind.dtype)
-        self._layout = Layout((), FRAMES_FIRST, np.dtype(kind.dtype), scale, is_scan=True)
+        self.segments = segments
+        self.kind: Kind = kinds[0]
+        self.headers = np.concatenate(headers)
         self._segment = np.repeat(np.arange(len(rows)), list(map(len, rows)))
         self._row = np.concatenate(rows)
-        if not len(self._row):
-            raise UserError(f"{path} has no frames: the recorder stopped before it wrote one.")
-        groups = _group(np.concatenate(headers)) if kind.repeats > 1 else []
+        self._open = OpenFiles(MAX_OPEN_FILES, lambda index: h5py.File(segments[index], "r"))
+
+    @property
+    def acquisitions(self) -> np.ndarray:
+        """The name of each frame's."""
+        names = np.array([segment.name.partition("-")[0] for segment in self.segments])
+        return names[self._segment]
+
+    def raw(self, arrival: int, depths: slice = slice(None)) -> np.ndarray:
+        return self._read("repeats", arrival, (0, self._row[arrival], depths))
+
+    def denoised(self, arrival: int, depths: slice = slice(None)) -> np.ndarray:
+        return self._read("denoised", arrival, (self._row[arrival], depths))
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _read(self, dataset: str, arrival: int, place: tuple) -> np.ndarray:
+        segment = self._segment[arrival]
+        with reading(self.segments[segment]):
+            return self._open[segment][dataset][place]
+
+
+class Recording(Source):
+    """`Arrivals` with repeats grouped by their headers, or one by one if no group is complete."""
+
+    def __init__(self, path: Path, profile: Profile | None = None) -> None:
+        self.path = Path(path)
+        self._arrivals = Arrivals(self.path)
+        kind = self._arrivals.kind
+        headers = self._arrivals.headers
+        self.info, scale = kind.info.under(profile)
+        self.frame_shape = kind.shape
+        self.dtype = scale.frame_dtype(kind.dtype)
+        self._layout = Layout((), FRAMES_FIRST, np.dtype(kind.dtype), scale, is_scan=True)
+        groups = _group(headers) if kind.repeats > 1 else []
         complete = [group for group in groups if len(group) == kind.repeats]
         self.incomplete_groups = len(groups) - len(complete)
-        self._arrival = np.array(complete) if complete else np.arange(len(self._row))[:, None]
-        self.frame_count, self.repeat_count = self._arrival.shape
-        firsts = self._arrival[:, 0]
-        acquisitions = np.array([segment.name.partition("-")[0] for segment in self._segments])
-        self._runs = _runs(np.concatenate(headers)[firsts], acquisitions[self._segment[firsts]])
+        self._groups = np.array(complete) if complete else np.arange(len(headers))[:, None]
+        self.frame_count, self.repeat_count = self._groups.shape
+        firsts = self._groups[:, 0]
+        self._runs = _runs(headers[firsts], self._arrivals.acquisitions[firsts])
 
     @property
     def files(self) -> list[Path]:
-        return self._segments
+        return self._arrivals.segments
 
     @property
     def runs(self) -> list[range]:
@@ -120,13 +149,16 @@ class Recording(Source):
         return self._layout.scale.apply(self.read_stored(repeat, frame), name)
 
     def read_stored(self, repeat: int, frame: int) -> np.ndarray:
-        arrival = self._arrival[frame, repeat]
-        segment, row = self._segment[arrival], self._row[arrival]
-        with reading(self._segments[segment]):
-            return self._open[segment]["repeats"][0, row]
+        return self._arrivals.raw(self._groups[frame, repeat])
+
+    def read_denoised(self, frame: int) -> np.ndarray | None:
+        arrival = self._groups[frame, 0]
+        if not self._arrivals.headers["denoised"][arrival]:
+            return None
+        return self._layout.scale.apply(self._arrivals.denoised(arrival), f"{self.path}, denoised {frame},")
 
     def close(self) -> None:
-        self._open.close()
+        self._arrivals.close()
 
 
 def is_recording(path: Path) -> bool:

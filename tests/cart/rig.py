@@ -4,7 +4,7 @@ import http.client
 import itertools
 import threading
 from contextlib import closing, contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 
@@ -22,11 +22,16 @@ def numbered(number, shape=(32, 48), dtype=np.uint8):
     return pixels if dtype == np.float32 else (pixels * np.iinfo(dtype).max).astype(dtype)
 
 
-def ask(url, path="/news", method="GET", body=None, token=None, **headers):
+def flat(grey, dtype=np.uint8, shape=(60, 120)):
+    return np.full(shape, grey, dtype)
+
+
+def ask(url, path="/news", method="GET", form=None, token=None, **headers):
     address = urlsplit(url)
     with closing(http.client.HTTPConnection(address.netloc, timeout=30)) as connection:
         headers["Content-Type"] = "application/x-www-form-urlencoded"
-        connection.request(method, f"{path}?{address.query if token is None else token}", body, headers)
+        query = ("&" if "?" in path else "?") + (address.query if token is None else token)
+        connection.request(method, path + query, form and urlencode(form), headers)
         response = connection.getresponse()
         return response.status, response.headers, response.read()
 
@@ -36,16 +41,16 @@ class Rig(Taps):
         super().__init__(
             ServerFacts(**{"model_id": "model-17", "engine": "a rig", "grain": 1 / 6} | facts), view, record
         )
-        self.stream = dict(COUNTERS)
+        self.sender = 0
         self._sequence, self._lock = itertools.count(), threading.Lock()
 
-    def send(self, raw, clean=None, age_s=0.0, sender=0, **header):
+    def send(self, raw, clean=None, age_s=0.0, **header):
         with self._lock:
             self.offer(
                 Header(**{"sequence": next(self._sequence), **header}),
                 raw,
                 clean,
-                sender,
+                self.sender,
                 False,
                 int(age_s * 1e9),
             )
@@ -53,7 +58,7 @@ class Rig(Taps):
     def tick(self):
         with self._lock:
             self.exchange()
-            self.publish(self.stream)
+            self.publish(COUNTERS)
             return self.report()["recorder"]
 
     def recorder_reaches(self, **wanted):
@@ -61,12 +66,12 @@ class Rig(Taps):
         return self.tick()
 
     @contextmanager
-    def running(self, step=lambda: None):
-        """Calls `step` and publishes, 50 times a second."""
+    def running(self, step=lambda: None, pause_s=0.02):
+        """Calls `step` and publishes over and over."""
         stop = threading.Event()
 
         def loop():
-            while not stop.wait(0.02):
+            while not stop.wait(pause_s):
                 step()
                 self.tick()
 

@@ -123,7 +123,9 @@ def test_kill_9_at_any_moment(tmp_path):
 
 def test_a_killed_server_leaves_its_frames_and_nothing_else(passthrough, tmp_path):
     with serving(passthrough, "--record", tmp_path, "--view", 0) as server, Client(server.address) as client:
-        assert ask(server.wait_for(r"viewer +(\S+)")[1], "/recorder/start", "POST", "subject=A")[0] == 202
+        assert (
+            ask(server.wait_for(r"viewer +(\S+)")[1], "/recorder/start", "POST", {"subject": "A"})[0] == 202
+        )
         eventually(lambda: client.describe()["counters"]["recorder"]["state"] == "recording")
         children = [child(module, server.process.pid) for module in ("edge.recorder", "edge.viewer")]
         for process in children:

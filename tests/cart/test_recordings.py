@@ -62,7 +62,8 @@ def test_segments_are_plain_scan_files(record, dtype):
         assert "truth" not in file
     for path in (folder, folder.parent):
         with open_source(path) as recording:
-            assert recording.info == INFO
+            assert recording.info == INFO and recording.read_denoised(6) is None
+            np.testing.assert_array_equal(recording.read_denoised(5), numbered(1005, dtype=dtype))
             assert_holds(recording, [[n] for n in range(7)])
 
 

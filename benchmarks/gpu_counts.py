@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import onnx
 
-from benchmarks.sass import disassemble
-from benchmarks.tensorrt_kernels import count_kernels
 from edge.builders.engine import ORIN, build_engine
+from edge.builders.fused.sass import disassemble
+from edge.builders.tensorrt.census import count_kernels
 from edge.engines.manifest import read_engine
 from edge.engines.program import Kernel, Launch, lay_out
 from firmware_bridge.frames import PROBE_FPS, PROBE_SHAPE

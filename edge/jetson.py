@@ -1,11 +1,12 @@
 """What a Jetson says about itself. It needs only the standard library, so the installer can ask first."""
 
+import os
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path("/")
+ROOT = Path(os.environ.get("LUSWIN_ROOT", "/"))  # another folder stands in for a Jetson in tests
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def has_offline_cores() -> bool:
     return system_text("sys/devices/system/cpu/online") != system_text("sys/devices/system/cpu/present")
 
 
-def system_text(name: str) -> str:
+def system_text(name: str | Path) -> str:
     """Empty where this machine has no such file."""
     try:
         return (ROOT / name).read_text(encoding="utf-8").strip()

@@ -14,11 +14,13 @@ from firmware_bridge.frames import PROBE_SHAPE, Shape, from_unit, to_unit
 from firmware_bridge.simulator import SimulatedSkin
 
 LEAST_TOLERANCE = 0.75  # grey levels RMS, of which rounding to bytes takes 0.29
+RUNTIME = "onnxruntime"  # on every machine, so that a reference does not depend on where it was made
 
 
 def reference_parts(source: Path, shapes: list[Shape], precision: str) -> tuple[dict[str, bytes], float]:
     """Also how far an engine may stray: FP16 tips some INT8 roundings, which errs about as much as INT8."""
-    model, tolerance = load_model(source)[0], LEAST_TOLERANCE
+    model = load_model(source)[0]
+    tolerance = LEAST_TOLERANCE
     parts: dict[str, bytes] = {}
     with tempfile.NamedTemporaryFile(suffix=".onnx") as unrounded:
         unrounded.write((without_quantization(model) if has_float_form(model) else model).SerializeToString())
@@ -29,10 +31,13 @@ def reference_parts(source: Path, shapes: list[Shape], precision: str) -> tuple[
             frame = from_unit(
                 np.pad(skin, [(0, more) for more in np.subtract(shape, skin.shape)], "wrap"), "u1"
             )
-            with Denoiser(source) as stored, Denoiser(unrounded.name, float_reference=True) as exact:
-                rounded, clean = stored(to_unit(frame)), exact(to_unit(frame))
+            with Denoiser(unrounded.name, RUNTIME, float_reference=True) as exact:
+                clean = exact(to_unit(frame))
             if precision == "int8":
-                clean, tolerance = rounded, max(tolerance, 2 * grey_level_error(rounded, clean))
+                with Denoiser(source, RUNTIME) as stored:
+                    rounded = stored(to_unit(frame))
+                tolerance = max(tolerance, 2 * grey_level_error(rounded, clean))
+                clean = rounded
             parts |= {
                 f"{size_name(shape)}.frame": frame.tobytes(),
                 f"{size_name(shape)}.clean": clean.tobytes(),

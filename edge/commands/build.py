@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
+from firmware_bridge.commands.options import add_replace_option
 from firmware_bridge.console import command, frame_size, positive
 
 
 @command
 def main() -> None:
     parser = argparse.ArgumentParser(description="Build a GPU engine from a model.")
-    parser.add_argument("model", metavar="MODEL", help="an .onnx model, or 'shipped'")
+    parser.add_argument("model", metavar="MODEL", help="an .onnx model, 'shipped' or 'shipped-fast'")
     parser.add_argument(
         "-o",
         "--output",
@@ -35,9 +36,11 @@ def main() -> None:
         type=positive(int),
         help="the GPU to build for (default: this machine's, else the Orin's 87)",
     )
+    add_replace_option(parser)
     args = parser.parse_args()
 
     from edge.builders.engine import build_engine
     from firmware_bridge.frames import PROBE_SHAPE
 
-    print(build_engine(args.model, args.output, args.frame or [PROBE_SHAPE], args.precision, args.sm))
+    shapes = args.frame or [PROBE_SHAPE]
+    print(build_engine(args.model, args.output, shapes, args.precision, args.sm, args.replace))

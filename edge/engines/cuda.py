@@ -4,6 +4,7 @@ Everything but `open_gpu` must run inside `with gpu.current()`.
 """
 
 import functools
+import importlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate
@@ -12,23 +13,27 @@ from typing import Any
 import numpy as np
 
 from edge.engines import EngineFault
-from firmware_bridge.console import import_extra
+from edge.gpu_setup import advice_for_pycuda
 from firmware_bridge.errors import UserError
 
 ALIGNMENT = 256  # TensorRT's; the fused kernels need 16
 Stream = Any
 
 
+class NoGpu(UserError):
+    """The message says why. A driver that is still starting may cure it."""
+
+
 class Gpu:
     def __init__(self) -> None:
-        self.driver = driver = import_extra("pycuda.driver", "gpu")
-        self._bindings = import_extra("cuda.bindings.driver", "gpu")  # pycuda has no graphs
+        self.driver = driver = _import_library("pycuda.driver")
+        self._bindings = _import_library("cuda.bindings.driver")  # pycuda has no graphs
         try:
             driver.init()
             device = driver.Device(0)
             self._context = device.retain_primary_context()  # the one that TensorRT uses too
         except driver.Error as error:
-            raise UserError(
+            raise NoGpu(
                 f"There is no NVIDIA GPU to use ({error}). Check its driver, or run an .onnx model."
             ) from error
         major, minor = device.compute_capability()
@@ -100,7 +105,8 @@ class Gpu:
 
 class Graph:
     def __init__(self, launch: Callable[[], None], stream: Stream) -> None:
-        self.launch, self.wait = launch, stream.synchronize
+        self.launch = launch
+        self.wait = stream.synchronize
 
 
 @functools.cache
@@ -109,11 +115,13 @@ def open_gpu() -> Gpu:
     return Gpu()
 
 
-def find_gpu() -> Gpu | None:
+def _import_library(name: str) -> Any:
     try:
-        return open_gpu()
-    except UserError:
-        return None
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise NoGpu(
+            f"A GPU needs {name}, which did not load ({error}). {advice_for_pycuda(str(error))}"
+        ) from error
 
 
 def aligned(size: int) -> int:

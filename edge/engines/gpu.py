@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from edge.engines import EngineFault
 from edge.engines.cuda import Gpu, Stream, aligned, open_gpu
-from edge.engines.manifest import EngineFile, read_engine, size_name
+from edge.engines.manifest import EngineFile, UnfitEngine, read_engine, size_name
+from firmware_bridge.console import note
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, from_unit, store_unit, to_unit
 
@@ -41,10 +43,8 @@ class Pipeline:
     def __init__(self, gpu: Gpu, shape: Shape, work: Work, mapped: bool, owner: ExitStack) -> None:
         clean_bytes = work.clean_shape[0] * work.clean_shape[1] * work.dtype.itemsize
         health_at = aligned(clean_bytes)
-        up, down = (
-            gpu.pinned(shape[0] * shape[1] * work.dtype.itemsize),
-            gpu.pinned(health_at + 4 * work.health_count),
-        )
+        up = gpu.pinned(shape[0] * shape[1] * work.dtype.itemsize)
+        down = gpu.pinned(health_at + 4 * work.health_count)
         self.frame = up.view(work.dtype).reshape(shape)
         self.clean = down[:clean_bytes].view(work.dtype).reshape(work.clean_shape)[: shape[0], : shape[1]]
         self.health = down[health_at:].view(np.float32)
@@ -60,7 +60,17 @@ class Pipeline:
             if not mapped:
                 gpu.driver.memcpy_dtoh_async(down, clean, stream)
 
-        self.graph, self.close = gpu.capture(enqueue, owner), owner.close
+        self.graph = gpu.capture(enqueue, owner)
+        self.close = owner.close
+
+
+class _Pipelines(LRUCache[tuple[Shape, np.dtype], Pipeline]):
+    """Frees the GPU memory of each pipeline that it lets go."""
+
+    def popitem(self) -> tuple[tuple[Shape, np.dtype], Pipeline]:
+        kind, pipeline = super().popitem()
+        pipeline.close()
+        return kind, pipeline
 
 
 class GpuEngine(ABC):
@@ -72,15 +82,16 @@ class GpuEngine(ABC):
         self._gpu = gpu = open_gpu()
         if gpu.sm != file.manifest.sm:
             raise file.stale(f"was built for SM {file.manifest.sm / 10}, but this GPU is {gpu.name}")
-        self.model, self.device = file.model, gpu.name
+        self.model = file.model
+        self.device = gpu.name
+        self._banding: UserError | None = None
         self._mapped = gpu.integrated if file.manifest.mapped is None else file.manifest.mapped
         self._owner = ExitStack()
-        self._pipelines: dict[tuple[Shape, np.dtype], Pipeline] = {}
+        self._pipelines = _Pipelines(KEPT_PIPELINES)
         try:
             with gpu.current():
                 self._load()
-            for shape in file.manifest.shapes:
-                self._reproduce_reference(shape)
+            self._check()
         except BaseException:
             self.close()
             raise
@@ -94,6 +105,8 @@ class GpuEngine(ABC):
 
     def prepare(self, shape: Shape, dtype: np.dtype) -> None:
         kind = (shape, dtype)
+        if self._banding and dtype != np.uint8:
+            raise UnfitEngine(str(self._banding))
         if self.frame_shapes is not None and shape not in self.frame_shapes:
             raise UserError(
                 f"{self._file.path} was built for {' and '.join(map(size_name, self.frame_shapes))} frames, "
@@ -105,9 +118,7 @@ class GpuEngine(ABC):
                 work = self._work(shape, dtype, owner)
                 self._pipelines[kind] = Pipeline(self._gpu, shape, work, self._mapped, owner)
                 undo.pop_all()
-                if len(self._pipelines) > KEPT_PIPELINES:
-                    self._pipelines.pop(next(iter(self._pipelines))).close()
-        self._pipeline = self._pipelines[kind] = self._pipelines.pop(kind)  # the last used goes last
+        self._pipeline = self._pipelines[kind]
 
     def run(self, frame: np.ndarray, out: np.ndarray) -> None:
         pipeline = self._pipeline
@@ -136,27 +147,53 @@ class GpuEngine(ABC):
     def close(self) -> None:
         with self._gpu.current():
             while self._pipelines:
-                self._pipelines.popitem()[1].close()
+                self._pipelines.popitem()
             self._owner.close()
             vars(self).pop("_pipeline", None)
 
+    def _check(self) -> None:
+        shapes = self._file.manifest.shapes
+        for shape in shapes:
+            self._reproduce_reference(shape)
+        levels = max(map(self._banding_levels, shapes)) if self.model.steps else 0
+        if levels > 1:  # bytes are still right, so an earlier release's plan goes on serving those
+            self._banding = self._file.stale(
+                f"bands 16-bit frames on {self.device}: a smooth one came back up to {levels} levels off, "
+                "so it takes only uint8. If a new plan does so too, use a .fused engine"
+            )
+            note(str(self._banding))
+
+    def _denoise(self, frame: np.ndarray) -> np.ndarray:
+        clean = np.empty_like(frame)
+        self.prepare(frame.shape, frame.dtype)
+        self.run(frame, clean)
+        return clean
+
     def _reproduce_reference(self, shape: Shape) -> None:
-        file, name = self._file, size_name(shape)
+        file = self._file
+        name = size_name(shape)
         frame = to_unit(np.frombuffer(file.parts[f"{name}.frame"], np.uint8).reshape(shape))
         expected = np.frombuffer(file.parts[f"{name}.clean"], np.float32).reshape(shape)
         for dtype in PIXEL_TYPES:
-            clean = np.empty(shape, dtype)
-            self.prepare(shape, dtype)
-            self.run(from_unit(frame, dtype), clean)
-            error = grey_level_error(to_unit(clean), expected)
+            error = grey_level_error(to_unit(self._denoise(from_unit(frame, dtype))), expected)
             if not error <= file.manifest.tolerance:
                 cure = f"Run the model itself, with --engine {file.manifest.source}."
                 if file.manifest.precision == "int8":
                     cure = f"Build it without INT8: {file.command(precision='fp16')}"
-                raise UserError(
+                raise UnfitEngine(
                     f"{file.path} gives wrong pictures on {self.device}: its {dtype} reference frame is "
                     f"{error:.2f} grey levels RMS off, and {file.manifest.tolerance:.2f} are allowed. {cure}"
                 )
+
+    def _banding_levels(self, shape: Shape) -> int:
+        """A LUSwin leaves a frame with no speckle as it is, so any change shows FP16 on the pixels' path."""
+        frame = smooth_frame(shape)
+        return int(np.abs(self._denoise(frame).astype(np.int32) - frame).max())
+
+
+def smooth_frame(shape: Shape) -> np.ndarray:
+    """A gentle uint16 slope, just above mid-grey, where FP16 has only every 32nd level."""
+    return (33000 + np.indices(shape).sum(0)).astype(np.uint16)
 
 
 def grey_level_error(unit: np.ndarray, expected: np.ndarray) -> float:

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from edge import jetson
+from edge.cart.record import load_record
 from edge.engines import EngineFault
 from edge.engines.cuda import Stream
 from edge.engines.gpu import GpuEngine, Ports, Work
-from edge.engines.manifest import size_name
+from edge.engines.manifest import UnfitEngine, size_name
+from edge.gpu_setup import TOO_OLD, cure_for_tensorrt, is_too_old
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 
@@ -23,13 +26,20 @@ HEALTH = "row_means"
 
 class PlanEngine(GpuEngine):
     def _load(self) -> None:
-        file, manifest = self._file, self._file.manifest
-        trt = import_tensorrt()
+        file = self._file
+        manifest = file.manifest
+        try:
+            trt = import_tensorrt()
+        except UserError as error:
+            raise UnfitEngine(str(error)) from error
         if manifest.library != library_name(trt):
             raise file.stale(f"was built by {manifest.library}, but this machine has {library_name(trt)}")
         if manifest.gpu not in (None, self._gpu.name):
-            raise file.stale(f"was built for {manifest.gpu}, but this GPU is {self._gpu.name}")
-        self.name, self.frame_shapes = f"{manifest.library} {manifest.precision}", manifest.shapes
+            raise file.stale(
+                f"was built for {manifest.gpu}, but this GPU is {self._gpu.name}{_power_advice()}"
+            )
+        self.name = f"{manifest.library} {manifest.precision}"
+        self.frame_shapes = manifest.shapes
         self._log = log = error_log(trt)
         self._engines: dict[Shape, Any] = {}
         runtimes = [trt.Runtime(log)]
@@ -62,16 +72,30 @@ class PlanEngine(GpuEngine):
         return Work(enqueue, dtype, shape, shape[0])
 
 
+def _power_advice() -> str:
+    """A Jetson's power modes switch multiprocessors off, and a plan is tied to their number."""
+    if not jetson.power_modes():
+        return ""
+    record = load_record()
+    earlier = (mode.command for mode in jetson.power_modes() if record and mode.name == record.power_mode)
+    return (
+        f". A change of power mode does that: go back with `{next(earlier, 'sudo nvpmodel -m NUMBER')}` and "
+        "reboot. A .fused engine runs in every mode"
+    )
+
+
 def import_tensorrt() -> ModuleType:
     name = next(filter(importlib.util.find_spec, LIBRARIES), LIBRARIES[0])
     try:
-        return importlib.import_module(name)
+        trt = importlib.import_module(name)
     except ImportError as error:
         raise UserError(
-            f"A .plan needs TensorRT, which did not load ({error}). On a Jetson run `sudo apt install "
-            "python3-libnvinfer` and make the venv with --system-site-packages; elsewhere `pip install "
-            "tensorrt`. A .fused engine needs none."
+            f"A .plan needs TensorRT, which did not load ({error}). A .fused engine needs none. "
+            f"Or run: {cure_for_tensorrt(str(error))}"
         ) from error
+    if name == "tensorrt" and is_too_old(trt.__version__):
+        raise UserError(f"TensorRT {trt.__version__} {TOO_OLD}")
+    return trt
 
 
 def library_name(trt: ModuleType) -> str:

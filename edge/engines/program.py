@@ -39,22 +39,29 @@ def lay_out(geometry: ModelProto, steps: list[Step], shape: Shape) -> MemoryPlan
     down, across = (side - 2 for side in tables["ring"].shape)
     numbers = {"alines": shape[1], "across": across, "count": down * across}
     numbers["blocks"] = _cover(down * across, SLOTS)
-    numbers["border.down"], numbers["border.across"] = (
-        down + 1,
-        _cover(len(tables["columns"]), BORDER_COLUMNS),
-    )
-    buffers = {"image": 4 * len(tables["rows"]) * len(tables["columns"])}
+    numbers["border.down"] = down + 1
+    numbers["border.across"] = _cover(len(tables["columns"]), BORDER_COLUMNS)
+    buffers = {f"tokens{ends['dim']}": _token_bytes(down * across, ends["dim"])}
     for step in steps[1:-1]:
-        name, tokens, slots = step["tokens"], found[step["tokens"]], found[step["slots"]]
+        name = step["tokens"]
+        tokens = found[name]
+        slots = found[step["slots"]]
         block = SLOTS if step["kind"] == "layer" else 4 * SLOTS
         # A slot that only mirrors token n, or only fills the last block, holds ~n and is never written back.
         entries = np.where(slots[tokens] == np.arange(len(tokens)), tokens, ~tokens)
         tables[name] = np.pad(entries, (0, -len(entries) % block), constant_values=~0)
         numbers[f"{name}.blocks"] = len(tables[name]) // block
-        buffers[f"tokens{step['dim']}"] = 2 * step["dim"] * SLOTS * _cover(len(slots), SLOTS)
-    buffers["spare"] = max(size for name, size in buffers.items() if name != "image")
+        if step["kind"] == "merge":
+            buffers[f"tokens{2 * step['dim']}"] = _token_bytes(len(tokens) // 4, 2 * step["dim"])
+    buffers["spare"] = max(buffers.values())
+    buffers["image"] = 4 * len(tables["rows"]) * len(tables["columns"])
     tables = {name: np.ascontiguousarray(table, np.int32) for name, table in tables.items()}
     return MemoryPlan(tables, buffers, numbers, (PATCH * down, PATCH * across))
+
+
+def _token_bytes(count: int, dim: int) -> int:
+    """FP16, in whole blocks."""
+    return 2 * dim * SLOTS * _cover(count, SLOTS)
 
 
 def _cover(count: int, block: int) -> int:

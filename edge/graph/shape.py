@@ -28,7 +28,7 @@ def index_tables(model: ModelProto, steps: list[Step], shape: Shape) -> dict[str
     names = table_names(steps)
     frames = np.broadcast_to(np.float32(0), (1, *shape))
     tables = ReferenceEvaluator(part_for(model, names)).run(names, {"frames": frames})
-    return dict(zip(names, tables, strict=True))
+    return dict(zip(names, map(np.asarray, tables), strict=True))
 
 
 def fix_shape(model: ModelProto, shape: Shape) -> ModelProto:

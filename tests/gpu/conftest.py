@@ -10,7 +10,7 @@ from edge.engines.cuda import open_gpu
 from edge.engines.gpu import grey_level_error
 from firmware_bridge.frames import PROBE_SHAPE, to_unit
 from firmware_bridge.simulator import SimulatedSkin
-from tests.gpu.driver import Machine
+from tests.gpu.driver import Machine, no_gpu
 from tests.gpu.tensorrt_double import tensorrt_double
 
 
@@ -48,7 +48,7 @@ def fused(tmp_path_factory):
     def build(model="shipped", precision="int8", sm=87):
         path = tmp_path_factory.mktemp("engine") / "model.fused"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("edge.builders.engine.find_gpu", lambda: None)
+            patch.setattr("edge.builders.engine.open_gpu", no_gpu)
             build_engine(str(model), path, [PROBE_SHAPE], precision, sm)
         return path
 
@@ -58,14 +58,24 @@ def fused(tmp_path_factory):
 @pytest.fixture(scope="session")
 def toy():
     """A LUSwin of two layers, which compiles and runs in no time."""
+    return one_level("toy", 32, 1, 2, "relu")
+
+
+@pytest.fixture(scope="session")
+def wide():
+    """The first level of b3 and c64. Their other levels have kernels like c32's."""
+    return one_level("wide", 64, 2, 4, "gelu")
+
+
+def one_level(name, dim, *layer):
     pytest.importorskip("torch")
     from tests.models import untrained
     from trainer.networks import NETWORKS
     from trainer.networks.luswin import LUSwin, LUSwinConfig
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(NETWORKS, "toy", lambda: LUSwin(LUSwinConfig(32, 1, 1, 2, "relu")))
-        return untrained("toy")[2]
+        patch.setitem(NETWORKS, name, lambda: LUSwin(LUSwinConfig(dim, 1, *layer)))
+        return untrained(name)[2]
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +90,10 @@ def assert_matches():
 
     def check(clean, frame, model, precision="int8"):
         assert (clean.shape, clean.dtype) == (frame.shape, frame.dtype)
-        with Denoiser(model, threads=1) as rounded, Denoiser(model, threads=1, float_reference=True) as exact:
+        with (
+            Denoiser(model, "onnxruntime", threads=1) as rounded,
+            Denoiser(model, "onnxruntime", threads=1, float_reference=True) as exact,
+        ):
             expected = exact_result = exact(to_unit(frame))
             if precision == "int8":
                 expected = rounded(to_unit(frame))

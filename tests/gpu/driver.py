@@ -13,6 +13,7 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
+from edge.engines.cuda import NoGpu
 from tests.gpu import ptx
 
 DEFAULT_SHARED_BYTES, LEAST_OPT_IN_BYTES = 48 * 1024, 99 * 1024
@@ -45,6 +46,10 @@ class Memory:
         return self.bytes[start : start + size]
 
 
+def no_gpu():
+    raise NoGpu("This test has no GPU.")
+
+
 def run_compiled(cubin, grid, threads, shared_bytes, block, memory):
     ptx.run(compiled_ptx(cubin), grid, threads, shared_bytes, block, memory)
 
@@ -63,6 +68,7 @@ class Machine:
     def __init__(self, sm=87, integrated=True, execute=run_compiled, memory_bytes=1 << 30):
         self.sm, self.integrated, self.execute = sm, integrated, execute
         self.memory, self.fault, self.depth = Memory(memory_bytes), None, 0
+        self.multiprocessors, self.refusal = 8, None
         self.streams, self.graphs, self.pinned, self.log = {}, set(), set(), []
         driver = _pycuda(self)
         self.modules = {"pycuda": SimpleNamespace(driver=driver), "pycuda.driver": driver}
@@ -120,7 +126,9 @@ def _pycuda(machine):
             return divmod(machine.sm, 10)
 
         def get_attribute(self, attribute):
-            return {"MULTIPROCESSOR_COUNT": 8, "INTEGRATED": int(machine.integrated)}[attribute.name]
+            return {"MULTIPROCESSOR_COUNT": machine.multiprocessors, "INTEGRATED": int(machine.integrated)}[
+                attribute.name
+            ]
 
         def retain_primary_context(self):
             return Context()
@@ -208,6 +216,8 @@ def _pycuda(machine):
             return Function(self._cubin, name)
 
     def init():
+        if machine.refusal:
+            raise Error(machine.refusal)
         machine.log.append("init")
 
     def module_from_buffer(buffer):

@@ -49,7 +49,7 @@ def main(engine, frame, clean):
             function_for(entry)[grid](*arguments, **constants)
 
     sys.modules.update(Machine(file.manifest.sm, execute=execute).modules)
-    FusedEngine._reproduce_reference = lambda *_: None  # the compiled code's tests run it
+    FusedEngine._check = lambda *_: None  # the compiled code's tests run it
     with Denoiser(engine) as denoiser:
         np.save(clean, denoiser(np.load(frame)))
 

@@ -7,6 +7,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from edge.graph.edit import copy_of
+from edge.graph.writer import Writer
 from tests.gpu.driver import as_module
 
 
@@ -22,27 +24,35 @@ def tensorrt_double(machine, version, refuse=lambda graph: None):
         Severity = enum.IntEnum("Severity", {"INTERNAL_ERROR": 0, "ERROR": 1, "WARNING": 2})
 
     class ITensor:
-        dtype = float32
+        name = dtype = None
 
     class ILayer:
-        name = None
+        num_inputs = property(lambda self: len(self._node.input))
+
+        def get_input(self, index):
+            return self._tensor(self._node.input[index])
 
         def get_output(self, index):
-            return ITensor()
+            return self._tensor(self._node.output[index])
+
+        def _tensor(self, name):
+            tensor = ITensor()
+            tensor.name, tensor.dtype = name, float32 if name in self._network._floats else None
+            return tensor if name else None
 
         if weak:
             precision = None
 
             def set_output_type(self, index, dtype):
-                assert self.precision is dtype
-                machine.log.append(("exact", self.name))
+                assert self.precision is dtype is self.get_output(index).dtype
+                self._network._pinned.add(self._node.output[index])
 
     class INetworkDefinition:
         num_layers = property(lambda self: len(self._model.graph.node))
 
         def get_layer(self, index):
             layer = ILayer()
-            layer.name = self._model.graph.node[index].name
+            layer._network, layer._node = self, self._model.graph.node[index]
             return layer
 
     class OnnxParser:
@@ -52,8 +62,10 @@ def tensorrt_double(machine, version, refuse=lambda graph: None):
             self._network = network
 
         def parse(self, model):
-            self._network._model = onnx.load_from_string(model)
-            onnx.checker.check_model(self._network._model, full_check=True)
+            network = self._network
+            network._model = with_clips_split(onnx.load_from_string(model))
+            onnx.checker.check_model(network._model, full_check=True)
+            network._floats, network._pinned = float_values(network._model), set()
             return True
 
         def get_error(self, index):
@@ -86,8 +98,12 @@ def tensorrt_double(machine, version, refuse=lambda graph: None):
         def build_serialized_network(self, network, config):
             if reason := refuse(network._model.graph):
                 return self._logger.log(ILogger.Severity.ERROR, reason)
-            machine.log.append(("build", config._flags, network._model.graph))
-            return memoryview(stamp + network._model.SerializeToString())
+            model = network._model
+            machine.log.append(("build", config._flags, model.graph, network._pinned))
+            if "FP16" in config._flags:
+                heeded = "PREFER_PRECISION_CONSTRAINTS" in config._flags
+                model = in_half_but_for(network._pinned if heeded else set(), model)
+            return memoryview(stamp + model.SerializeToString())
 
     class IExecutionContext:
         def __init__(self, session):
@@ -136,6 +152,51 @@ def tensorrt_double(machine, version, refuse=lambda graph: None):
 
     __version__ = version
     return as_module("tensorrt", locals(), "machine", "version", "refuse", "weak", "stamp", "flags")
+
+
+def float_values(model):
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    values = (*graph.input, *graph.value_info, *graph.output)
+    return {value.name for value in values if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
+
+
+def with_clips_split(model):
+    """The real parser makes several layers of some nodes, with tensors between them that it names itself."""
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type == "Clip" and len(node.input) == 3 and all(node.input):
+            between = f"(Unnamed Layer* {len(nodes)}) [ElementWise]_output"
+            nodes.append(onnx.helper.make_node("Max", node.input[:2], [between]))
+            node = onnx.helper.make_node("Min", [between, node.input[2]], node.output)
+        nodes.append(node)
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    return model
+
+
+def in_half_but_for(pinned, model):
+    """The worst that TensorRT 10 may choose: each layer that is not pinned reads and writes FP16."""
+    model = copy_of(model)
+    floats, layers = float_values(model), list(model.graph.node)
+    del model.graph.node[:]
+    write = Writer(model.graph, "half")
+
+    def rounded(name, output=""):
+        half = write("Cast", name, to=onnx.TensorProto.FLOAT16)
+        return write("Cast", half, to=onnx.TensorProto.FLOAT, output=output)
+
+    for node in layers:
+        result = node.output[0]
+        if result in pinned:
+            model.graph.node.append(node)
+            continue
+        node.input[:1] = [rounded(name) if name in floats else name for name in node.input[:1]]
+        if result in floats:
+            node.name = node.output[0] = f"{result}.unrounded"
+        model.graph.node.append(node)
+        if result in floats:
+            rounded(node.output[0], result)
+    return model
 
 
 def plain_session(graph):

@@ -4,15 +4,18 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 from edge import Denoiser
 from edge.builders.engine import build_engine
 from edge.engines import EngineFault
 from edge.engines.fused import FusedEngine
+from edge.engines.gpu import smooth_frame
 from edge.engines.manifest import read_engine
 from edge.engines.program import Kernel
-from edge.models import SHIPPED
+from edge.models import NAMED, SHIPPED
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
 from tests.gpu import ptx
@@ -20,21 +23,18 @@ from tests.gpu.driver import compiled_ptx, run_compiled
 from tests.models import untrained
 
 
-def model_file(name):
-    return SHIPPED if name == "c32b3" else untrained(name)[2]
-
-
 @pytest.fixture
 def unchecked(monkeypatch):
     """Spares the double the frames of the check at start-up."""
-    monkeypatch.setattr(FusedEngine, "_reproduce_reference", lambda *_: None)
+    monkeypatch.setattr(FusedEngine, "_check", lambda *_: None)
 
 
-@pytest.mark.parametrize("name", ["c32b3", "c32", "b3"])
+@pytest.mark.parametrize("name", [*NAMED, "c32", "wide"])
 def test_interpreter_and_compiled_code_match_the_model(
-    name, fused, plug_in, unchecked, skin, assert_matches, tmp_path
+    name, fused, plug_in, unchecked, skin, assert_matches, tmp_path, request
 ):
-    model, frame, files = model_file(name), skin(19, 42), (tmp_path / "frame.npy", tmp_path / "clean.npy")
+    model = request.getfixturevalue(name) if name == "wide" else NAMED.get(name) or untrained(name)[2]
+    frame, files = skin(19, 42), (tmp_path / "frame.npy", tmp_path / "clean.npy")
     engine = fused(model)
     np.save(files[0], frame)
     root = Path(__file__).parents[2]
@@ -58,15 +58,16 @@ def test_any_size_and_pixel_type(fused, plug_in, skin, assert_matches):
             assert_matches(denoiser(frame), frame, SHIPPED)
 
 
-def test_fp16_parity(fused, plug_in, unchecked, skin, assert_matches):
+@pytest.mark.parametrize("name", NAMED)
+def test_fp16_parity(name, fused, plug_in, unchecked, skin, assert_matches):
     plug_in()
     harshest = np.random.default_rng(0).choice(np.float32([-0.5, 1.5]), (45, 70))
-    ramp = np.linspace(20000, 50000, 45 * 70).reshape(70, 45).T.astype(np.uint16, order="C")
-    with Denoiser(fused(SHIPPED, "fp16")) as denoiser:
-        assert_matches(denoiser(skin(45, 70)), skin(45, 70), SHIPPED, "fp16")
-        with Denoiser(float_reference=True) as exact:
+    ramp = smooth_frame((45, 70))
+    with Denoiser(fused(NAMED[name], "fp16")) as denoiser:
+        assert_matches(denoiser(skin(45, 70)), skin(45, 70), name, "fp16")
+        with Denoiser(name, float_reference=True) as exact:
             np.testing.assert_allclose(denoiser(harshest), exact(harshest), atol=3 / 255)
-        np.testing.assert_array_equal(denoiser(ramp)[4:-4, 4:-4], ramp[4:-4, 4:-4])
+        np.testing.assert_array_equal(denoiser(ramp), ramp)
 
 
 def test_overflow_is_a_fault_not_a_black_frame(fused, toy, plug_in, unchecked, skin):
@@ -89,7 +90,7 @@ def test_compiles_for_the_h100_with_the_same_code(fused, plug_in, unchecked, ski
 
 
 def test_kernels_are_as_the_launches_assume(fused, tmp_path):
-    from benchmarks.sass import disassemble
+    from edge.builders.fused.sass import disassemble  # it needs Triton
 
     file = read_engine(fused(SHIPPED))
     for name, fields in file.manifest.program["kernels"].items():
@@ -159,5 +160,24 @@ def test_only_luswin_is_taken(passthrough, run, tmp_path):
 
     assert "LUSwin only" in run("edge-build", passthrough, "-o", tmp_path / "x.fused", code=2).stderr
     with pytest.raises(UserError, match=r"c48 is none.*\.plan"):
-        check_supported([{"kind": "layer", "dim": 48, "heads": 2}], "c48")
+        check_supported([{"kind": "layer", "dim": 48, "heads": 2, "activation": "relu"}] * 2, "c48")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".fused", ".plan"])
+def test_the_gate_has_the_model_s_own_filter(
+    suffix, fused, plug_in, unchecked, skin, assert_matches, tmp_path
+):
+    """A weak one leaves the gate half open on speckle, where any other would show."""
+    model, path = onnx.load(NAMED["shipped-fast"]), tmp_path / "weak.onnx"
+    (laplacian,) = (tensor for tensor in model.graph.initializer if tensor.name == "ends.laplacian")
+    laplacian.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(laplacian) / 32, laplacian.name))
+    onnx.save(model, path)
+    plug_in("11.4.0")
+    engine = fused(path, "fp16") if suffix == ".fused" else tmp_path / "weak.plan"
+    if suffix == ".plan":
+        build_engine(str(path), engine, [(32, 48)], "fp16", None)
+    with Denoiser(engine) as denoiser, Denoiser("shipped-fast") as ordinary:
+        clean = denoiser(skin(32, 48))
+        assert_matches(clean, skin(32, 48), path, "fp16")
+        assert np.abs(clean - ordinary(skin(32, 48))).mean() > 1 / 255

@@ -1,40 +1,41 @@
 """The first machine with a GPU checks both engines with: pytest tests/gpu/test_on_gpu.py -s"""
 
+import shutil
 from contextlib import closing
+from itertools import product
 
 import numpy as np
 import pytest
 
-from edge import Denoiser
+from edge import Denoiser, jetson
 from edge.engines.cuda import open_gpu
 from edge.engines.fused import FusedEngine
 from edge.engines.plan import import_tensorrt
-from edge.models import SHIPPED
-from firmware_bridge.errors import UserError
+from edge.gpu_setup import cure_for_tensorrt
+from edge.models import NAMED
 from firmware_bridge.frames import PROBE_SHAPE, from_unit
 from tests.models import untrained
 
 SKIN_SHAPE = (352, 424)
 
 
-def need(opener):
-    try:
-        return opener()
-    except UserError as error:
-        pytest.skip(str(error))
+@pytest.fixture
+def gpu():
+    """Where there is a driver nothing is skipped: a missing library fails, with its cure."""
+    if not (jetson.release() or shutil.which("nvidia-smi")):
+        pytest.skip("this machine has no NVIDIA driver")
+    return open_gpu()
 
 
 @pytest.mark.parametrize("suffix", [".fused", ".plan"])
 @pytest.mark.parametrize(
-    ("name", "precision"), [("shipped", "int8"), ("shipped", "fp16"), ("c32", "int8"), ("b3", "int8")]
+    ("name", "precision"), [*product(NAMED, ("int8", "fp16")), ("c32", "int8"), ("b3", "int8")]
 )
-def test_engines_match_their_models(name, precision, suffix, run, skin, assert_matches, tmp_path):
-    gpu = need(open_gpu)
-    if suffix == ".fused":
-        pytest.importorskip("triton")
-    elif need(import_tensorrt).__name__ == "tensorrt_rtx" and gpu.sm in (87, 90):
-        pytest.skip("TensorRT-RTX does not run on this GPU")
-    model, engine = SHIPPED if name == "shipped" else untrained(name)[2], tmp_path / f"model{suffix}"
+def test_engines_match_their_models(name, precision, suffix, gpu, run, skin, assert_matches, tmp_path):
+    if suffix == ".plan" and import_tensorrt().__name__ == "tensorrt_rtx" and gpu.sm in (87, 90):
+        pytest.fail(f"TensorRT-RTX does not run on this GPU. Run: {cure_for_tensorrt('')}")
+    model = NAMED.get(name) or untrained(name)[2]
+    engine = tmp_path / f"model{suffix}"
     sizes = ("--frame", "300x600", "--frame", "352x424")
     print(run("edge-build", model, "-o", engine, "--precision", precision, *sizes, timeout=3600).stdout)
     with Denoiser(engine) as denoiser:

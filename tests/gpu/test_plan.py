@@ -1,14 +1,25 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
 
 from edge import Denoiser
 from edge.builders.engine import build_engine
+from edge.builders.tensorrt.half import to_half
+from edge.builders.tensorrt.network import for_tensorrt
+from edge.builders.tensorrt.pinning import pin_to_fp32, pixel_path
+from edge.builders.tensorrt.pixel_ends import with_pixel_ends
 from edge.engines import EngineFault
+from edge.engines.gpu import smooth_frame
 from edge.engines.manifest import read_engine
-from edge.models import SHIPPED
+from edge.engines.plan import error_log
+from edge.graph.edit import load_model
+from edge.models import NAMED, SHIPPED
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
+from tests.gpu.driver import no_gpu
 from tests.gpu.tensorrt_double import plain_session
 from tests.models import untrained
 
@@ -45,32 +56,110 @@ def build(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "version"), [("c32b3", "10.3.0"), ("c32b3", "11.4.0"), ("c32", "11.4.0"), ("b3", "10.16.1")]
+    ("name", "version", "precision"),
+    [
+        ("shipped", "10.3.0", "int8"),
+        ("shipped", "11.4.0", "int8"),
+        ("shipped-fast", "10.3.0", "int8"),
+        ("shipped-fast", "10.3.0", "fp16"),
+        ("shipped-fast", "11.4.0", "int8"),
+        ("shipped-fast", "11.4.0", "fp16"),
+        ("c32", "11.4.0", "int8"),
+        ("b3", "10.16.1", "int8"),
+    ],
 )
-def test_plans_match_the_model(name, version, plug_in, build, skin, assert_matches):
-    model = SHIPPED if name == "c32b3" else untrained(name)[2]
+def test_plans_match_the_model(name, version, precision, plug_in, build, skin, assert_matches):
+    model = NAMED.get(name) or untrained(name)[2]
     machine = plug_in(version)
-    with Denoiser(build(model)) as denoiser:
+    with Denoiser(build(model, precision=precision)) as denoiser:
+        np.testing.assert_array_equal(denoiser(smooth_frame(SHAPE)), smooth_frame(SHAPE))
         for dtype in ("uint8", "uint16", "float32"):
             frame = from_unit(skin(*SHAPE), dtype)
-            assert_matches(denoiser(frame), frame, model)
-    ((_, flags, graph),) = (entry for entry in machine.log if entry[0] == "build")
+            assert_matches(denoiser(frame), frame, model, precision)
+    ((_, flags, graph, pinned),) = (entry for entry in machine.log if entry[0] == "build")
     halves = any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in graph.initializer)
-    exact = {entry[1] for entry in machine.log if entry[0] == "exact"}
+    norms = [node for node in graph.node if node.op_type == "LayerNormalization"]
+    shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
+    assert norms and all(shapes[norm.input[1]] == shapes[norm.input[2]] for norm in norms)
     if version < "11":
-        assert {"FP16", "INT8"} <= flags and not halves
-        adds = [node.name for node in graph.node if node.op_type == "Add"]
-        assert exact.intersection(adds) == {adds[0], adds[-1]}, "only where pixels enter and leave"
+        assert "FP16" in flags and ("INT8" in flags) == (precision == "int8") and not halves
+        kinds = [node.op_type for node in graph.node if node.output[0] in pinned]
+        assert " ".join(kinds) == "Div Add Gather Gather Slice Add Slice Max Min Max Min Mul Round"
     else:
         assert not flags and halves
 
 
+@pytest.mark.parametrize("loose", ["frames", "clean", "clean_floats"])
+def test_one_layer_of_the_pixel_path_in_fp16_fails_the_build(loose, plug_in, build, monkeypatch, tmp_path):
+    plug_in("10.3.0")
+    monkeypatch.setattr("edge.builders.tensorrt.builder.pixel_path", lambda half: pixel_path(half) - {loose})
+    with pytest.raises(UserError, match=r"bands 16-bit frames.*\.fused"):
+        build("shipped-fast", [(16, 16)])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_plan_that_bands_serves_only_bytes(plug_in, build, monkeypatch, skin, capsys):
+    plug_in("10.3.0")
+    monkeypatch.setattr("edge.builders.tensorrt.builder.pixel_path", lambda half: set())
+    monkeypatch.setattr("edge.builders.engine._choose_memory", lambda *_: 1.0)
+    with Denoiser(build("shipped-fast")) as denoiser:
+        assert "bands 16-bit frames" in capsys.readouterr().err
+        for dtype in ("uint16", "float32"):
+            with pytest.raises(UserError, match=r"takes only uint8.*edge-build shipped-fast"):
+                denoiser(from_unit(skin(*SHAPE), dtype))
+        frame = from_unit(skin(*SHAPE), "uint8")
+        assert denoiser(frame).std() < frame.std()
+
+
+def test_the_pins_find_the_layers_that_the_real_parser_makes():
+    trt = pytest.importorskip("tensorrt_rtx")  # its layers have no precision to set, but the same tensors
+    model, info = load_model(NAMED["shipped-fast"])
+    fixed = for_tensorrt(model, info.steps, SHAPE)
+    graph = with_pixel_ends(fixed, SHAPE)
+    network = trt.Builder(error_log(trt)).create_network(0)
+    parser = trt.OnnxParser(network, error_log(trt))
+    assert parser.parse(graph.SerializeToString())
+    pinned = []
+
+    def layer_at(index):
+        layer = network.get_layer(index)
+        tensors = {name: getattr(layer, name) for name in ("get_input", "get_output", "num_inputs")}
+        return SimpleNamespace(**tensors, set_output_type=lambda *_: pinned.append(layer))
+
+    path = pixel_path(with_pixel_ends(to_half(fixed), SHAPE))
+    pin_to_fp32(trt, SimpleNamespace(num_layers=network.num_layers, get_layer=layer_at), graph, path)
+    reached = {"frame_floats"}
+    for layer in reversed(pinned):
+        if any(layer.get_input(i) and layer.get_input(i).name in reached for i in range(layer.num_inputs)):
+            reached.add(layer.get_output(0).name)
+    assert "clean_floats" in reached, "pinned layers alone must lead from the frame to the result"
+
+
+def test_tensorrt_8_names_the_fused_engine(plug_in, build, passthrough):
+    plug_in("8.6.2")
+    with pytest.raises(UserError, match=r"TensorRT 8\.6\.2 cannot build.*JetPack 6\.1.*\.fused"):
+        build(passthrough)
+
+
+def test_a_missing_dla_compiler_names_its_package(build, passthrough, tmp_path, monkeypatch, plug_in):
+    plug_in()
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: cannot open')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tensorrt", raising=False)
+    with pytest.raises(UserError, match="sudo apt install nvidia-l4t-dla-compiler"):
+        build(passthrough)
+
+
+def test_the_reason_for_no_gpu_is_told(plug_in, build, passthrough):
+    plug_in("10.3.0").refusal = "cuInit failed: system has unsupported display driver"
+    with pytest.raises(UserError, match="unsupported display driver"):
+        build(passthrough)
+
+
 def test_fp16_parity(plug_in, build, skin, assert_matches, make_model):
     plug_in("11.4.0")
-    ramp = np.linspace(20000, 50000, np.prod(SHAPE)).reshape(SHAPE[::-1]).T.astype(np.uint16, order="C")
     with Denoiser(build(SHIPPED, precision="fp16")) as denoiser:
         assert_matches(denoiser(skin(*SHAPE)), skin(*SHAPE), SHIPPED, "fp16")
-        np.testing.assert_array_equal(denoiser(ramp)[4:-4, 4:-4], ramp[4:-4, 4:-4])
 
     # Finite on every frame but one of 1.25, and the model's own clip would hide that.
     overflowing = """top = Constant<value = float {1.25}>() gap = Sub(top, frames)
@@ -150,9 +239,9 @@ def test_a_failed_int8_build_names_fp16(plug_in, build, make_model, tmp_path):
 def test_tensorrt_rtx_builds_real_plans(run, make_model, tmp_path, monkeypatch):
     pytest.importorskip("tensorrt_rtx")
     monkeypatch.setattr("edge.engines.plan.LIBRARIES", ("tensorrt_rtx",))
-    monkeypatch.setattr("edge.builders.engine.find_gpu", lambda: None)
+    monkeypatch.setattr("edge.builders.engine.open_gpu", no_gpu)
     plan = tmp_path / "model.plan"
-    for model in (SHIPPED, untrained("c32")[2], untrained("b3")[2], make_model(CONVOLUTIONAL)):
+    for model in (*NAMED.values(), untrained("c32")[2], untrained("b3")[2], make_model(CONVOLUTIONAL)):
         assert "not run" in build_engine(str(model), plan, [SHAPE], None, 86)
         assert len(read_engine(plan).parts["37x66.plan"]) > 10_000
     with pytest.raises(UserError, match="--sm 86"):
@@ -165,7 +254,7 @@ def test_graph_for_trtexec(run, skin, assert_matches, tmp_path):
     onnx.checker.check_model(graph, full_check=True)
     assert_matches(plain_session(graph).run(None, {"frames": frame[None]})[0][0], frame, SHIPPED)
     pytest.importorskip("tensorrt_rtx")
-    from benchmarks.tensorrt_kernels import count_kernels
+    from edge.builders.tensorrt.census import count_kernels
 
     counts = count_kernels(graph.read_bytes())
     assert counts.kernels <= 110 and counts.megabytes <= 175

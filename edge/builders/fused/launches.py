@@ -1,6 +1,7 @@
 """From a model's steps to kernel calls and packed weights. The names are those of `engines.program`."""
 
 import math
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +25,25 @@ class Call(NamedTuple):
 
 
 def check_supported(steps: list[Step], name: str) -> None:
-    layers = [step for step in steps if step["kind"] == "layer"]
-    if not layers or any(s["dim"] not in WIDTHS or s["dim"] // s["heads"] not in HEAD_SIZES for s in layers):
+    if not steps or not _kernels_fit(steps):
         raise UserError(
-            f"A .fused engine takes LUSwin only (c32b3, c32, b3 or c64), and {name} is none of those. "
-            "Build a .plan from it, which takes any model, or run the .onnx file as it is."
+            f"A .fused engine takes LUSwin only (c32b3, c32-fast, c32, b3 or c64), and {name} is none of "
+            "those. Build a .plan from it, which takes any model, or run the .onnx file as it is."
         )
+
+
+def _kernels_fit(steps: list[Step]) -> bool:
+    layers = [step for step in steps if step["kind"] == "layer"]
+    widths = {step["dim"] * (2 if step["kind"] == "merge" else 1) for step in steps}
+    forms = {(layer["dim"], layer["heads"], layer["activation"]) for layer in layers}
+    blocks = [list(run) for kind, run in groupby(steps, lambda step: step["kind"]) if kind == "layer"]
+    return (
+        widths <= set(WIDTHS)
+        and all(dim // heads in HEAD_SIZES for dim, heads, _ in forms)
+        and len(forms) == len({layer["dim"] for layer in layers})  # a level's layers share one kernel
+        # Layers write to the spare buffer and back, and a skip connection must end up in its level's own.
+        and all(len(block) % 2 == 0 for block in blocks)
+    )
 
 
 class Planner:
@@ -80,7 +94,8 @@ class Planner:
             self._weights.linear(f"{name}.{part}") for part in ("qkv", "proj", "fc1", "fc2")
         )
         gelu, log2e = step["activation"] == "gelu", math.log2(math.e)
-        # Every 32 channels get their queries, keys and values in turn, each scaled for its next use.
+        # Every 32 channels get their queries, keys and values in turn, each scaled for its next use: the
+        # attention's scale, the softmax's base and the next product's INT8 step then cost no instruction.
         order = np.arange(3 * dim).reshape(3, -1, 32).transpose(1, 0, 2).ravel()
         gain = np.repeat([log2e * size**-0.5, 1, input_gain(proj)], dim)[order]
         qkv = Linear(*(part if part is None or part.ndim == 0 else part[..., order] for part in qkv))  # type: ignore[arg-type]
@@ -97,7 +112,6 @@ class Planner:
         return self._call(step, f"tokens{dim}" if self._tokens == "spare" else "spare", arrays, constants)
 
     def _merge(self, step: Step) -> Call:
-        assert self._tokens != "spare", "a skip connection must stay in its level's buffer"
         linear, dim = self._weights.linear(f"{step['name']}.linear"), step["dim"]
         arrays = self._store(step["name"], *pack_linear(linear, MERGE_BLOCK), _gains(linear))
         return self._call(

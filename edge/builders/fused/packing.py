@@ -7,7 +7,8 @@ import numpy as np
 from edge.graph.weights import Linear, round_weights
 
 # A float of this size has its units in its lowest bits. An INT8 sum that starts from those bits needs no
-# conversion, as long as it stays below 2**22, which sums of SHORT_SUM products do.
+# conversion, as long as it stays below 2**22, which sums of SHORT_SUM products do. One
+# multiply-add then scales it and adds its bias, from which the rounder has been taken.
 ROUNDER = 1.5 * 2**23
 ROUNDER_BITS = int(np.float32(ROUNDER).view(np.int32))
 SHORT_SUM = 256

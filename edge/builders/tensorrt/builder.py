@@ -6,8 +6,9 @@ from typing import Any
 
 from onnx import ModelProto
 
-from edge.builders.tensorrt.half import HALF_SUFFIX, to_half
+from edge.builders.tensorrt.half import to_half
 from edge.builders.tensorrt.network import for_tensorrt
+from edge.builders.tensorrt.pinning import pin_to_fp32, pixel_path
 from edge.builders.tensorrt.pixel_ends import with_pixel_ends
 from edge.engines.cuda import Gpu
 from edge.engines.manifest import EngineFile, size_name
@@ -19,11 +20,11 @@ WORKSPACE_BYTES = 1 << 30  # the default is all of the GPU's memory, which on a 
 
 
 def build_plan(model: ModelProto, blank: EngineFile, gpu: Gpu | None) -> EngineFile:
-    """`gpu` is this machine's, if it is the target."""
+    """`gpu` is this machine's, if it is the target. Without one, `check_target` must have passed."""
     trt: Any = import_tensorrt()
-    manifest, parts, log = blank.manifest, dict(blank.parts), error_log(trt)
-    if gpu is None:
-        _check_target(trt, manifest.sm)
+    manifest = blank.manifest
+    parts = dict(blank.parts)
+    log = error_log(trt)
     weakly_typed = hasattr(trt.BuilderFlag, "FP16") and not hasattr(trt, "ComputeCapability")
     with gpu.current() if gpu else nullcontext():
         for shape in progress(manifest.shapes, len(manifest.shapes), "Building", "plan"):
@@ -38,7 +39,8 @@ def build_plan(model: ModelProto, blank: EngineFile, gpu: Gpu | None) -> EngineF
             config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
             config.max_aux_streams = 0
             if weakly_typed:
-                _keep_pixels_exact(trt, network, config, half)
+                pin_to_fp32(trt, network, graph, pixel_path(half))
+                config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
                 config.set_flag(trt.BuilderFlag.FP16)
                 if manifest.precision == "int8":
                     config.set_flag(trt.BuilderFlag.INT8)
@@ -52,28 +54,19 @@ def build_plan(model: ModelProto, blank: EngineFile, gpu: Gpu | None) -> EngineF
     return EngineFile(blank.path, replace(manifest, library=library_name(trt)), parts)
 
 
-def _keep_pixels_exact(trt: Any, network: Any, config: Any, half: ModelProto) -> None:
-    """TensorRT 10 picks each layer's precision, and FP16 on a pixel's own path would band a 16-bit frame."""
-    carriers = (node for node in half.graph.node if node.op_type in ("Add", "Gather", "Slice"))
-    exact = {node.name for node in carriers if node.name and not node.output[0].endswith(HALF_SUFFIX)}
-    for layer in map(network.get_layer, range(network.num_layers)):
-        if layer.name in exact and layer.get_output(0).dtype == trt.float32:
-            layer.precision = trt.float32
-            layer.set_output_type(0, trt.float32)
-    config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
-
-
-def _check_target(trt: Any, sm: int) -> None:
+def check_target(sm: int, why_no_gpu: str) -> None:
+    """Only TensorRT-RTX builds for a GPU that is not at hand."""
+    trt = import_tensorrt()
     if not hasattr(trt, "ComputeCapability"):
         raise UserError(
-            f"TensorRT builds a plan only on the GPU that will run it, and no SM {sm / 10} GPU is usable "
-            'here. On that machine run pip install ".[gpu]", then edge-build. A .fused one builds anywhere.'
+            f"TensorRT builds a plan only on the GPU that will run it. {why_no_gpu} "
+            "A .fused engine builds anywhere."
         )
     targets = [name[2:] for name in trt.ComputeCapability.__members__ if name.startswith("SM")]
     if str(sm) not in targets:
         raise UserError(
-            f"{library_name(trt)} builds for --sm {', '.join(targets)}, not {sm}. For a Jetson, run "
-            "edge-build on the Jetson. To try a build here, add --sm 86."
+            f"{library_name(trt)} builds for --sm {', '.join(targets)}, not {sm}. For an Orin or an H100, "
+            "build on it with the package tensorrt. To try a build here, add --sm 86."
         )
 
 

@@ -3,10 +3,10 @@
 `python -m benchmarks.gpu_counts` counts what the result costs.
 """
 
-from itertools import product
+from itertools import product, takewhile
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from edge.graph.shape import fix_shape, index_tables
 from edge.graph.weights import OVERLAP, PATCH, SLOTS, Linear, Step, Weights
@@ -17,7 +17,7 @@ from firmware_bridge.frames import Shape
 def for_tensorrt(model: ModelProto, steps: list[Step], shape: Shape) -> ModelProto:
     """For one frame of `shape`, in FP32. A model with no steps keeps its own form."""
     if not steps:
-        return fix_shape(model, shape)
+        return _with_norm_biases(fix_shape(model, shape))
     ends = [
         helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, *shape)) for name in ("frames", "clean")
     ]
@@ -28,15 +28,28 @@ def for_tensorrt(model: ModelProto, steps: list[Step], shape: Shape) -> ModelPro
     )
     weights = Weights(model)
     # TensorRT fuses a bias, ReLU or residual into an FP16 product but not into an INT8 one. In the last
-    # block, which has the most tokens and whose rounding shows most, that is worth more than an INT8 MLP.
-    for step, linear, scale in product(steps[-3:-1], ("fc1", "fc2"), ("input_scale", "weight_scale")):
+    # block of the finest level, whose rounding shows most, that is worth more than an INT8 MLP.
+    last_block = takewhile(lambda step: step["kind"] == "layer", reversed(steps[-3:-1]))
+    for step, linear, scale in product(last_block, ("fc1", "fc2"), ("input_scale", "weight_scale")):
         weights.pop(f"{step['name']}.{linear}.{scale}", None)
     network = _Network(Writer(lean.graph, "lean"), weights, index_tables(model, steps, shape))
     x = "frames"
     for step in steps:
         x = getattr(network, step["kind"])(x, step)
     network.write("Clip", network.write("Slice", x, [0, 0], shape, [1, 2]), 0.0, 1.0, output="clean")
-    return lean
+    return _with_norm_biases(lean)
+
+
+def _with_norm_biases(model: ModelProto) -> ModelProto:
+    """TensorRT 10's parser makes up a scalar for a missing bias, but its layer wants the scale's shape."""
+    graph = model.graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "LayerNormalization" and not any(node.input[2:]) and node.input[1] in stored:
+            zeros = np.zeros_like(numpy_helper.to_array(stored[node.input[1]]))
+            node.input[2:] = [f"{node.output[0]}.bias"]
+            graph.initializer.append(numpy_helper.from_array(zeros, node.input[2]))
+    return model
 
 
 class _Network:

@@ -6,9 +6,12 @@ import triton
 import triton.language as tl
 
 from edge.builders.fused import packing
+from edge.graph.weights import INT8_RANGE
 
 INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 ROUNDER = tl.constexpr(packing.ROUNDER)
+INT8_LOW = tl.constexpr(float(INT8_RANGE[0]))
+INT8_HIGH = tl.constexpr(float(INT8_RANGE[1]))
 # cvt.pack puts its first source in byte 1, its second in byte 0, and the third's low half above them.
 PACK_INT8 = tl.constexpr("""{
     .reg .s32 a, b, c, d, high;
@@ -20,9 +23,12 @@ PACK_INT8 = tl.constexpr("""{
 
 @triton.jit
 def to_int8(x):
-    """Rounds half to even and saturates, as QuantizeLinear does."""
+    """Rounds half to even and saturates, as QuantizeLinear does.
+
+    The assembler makes one instruction of this for every two numbers, and folds a ReLU before it in too.
+    """
     if INTERPRETED:
-        return (tl.clamp(x, -128.0, 127.0) + ROUNDER - ROUNDER).to(tl.int8)
+        return (tl.clamp(x, INT8_LOW, INT8_HIGH) + ROUNDER - ROUNDER).to(tl.int8)
     else:
         return tl.inline_asm_elementwise(PACK_INT8, "=r,r,r,r,r", [x], tl.int8, True, 4)
 

@@ -114,7 +114,11 @@ def _scaled(x, gains, weights):
 
 @triton.jit
 def _attend(q, k, v, positions, HEAD: tl.constexpr):
-    """The heads in 32 channels. Queries and position biases come scaled for a softmax in base 2."""
+    """The heads in 32 channels. Queries and position biases come scaled for a softmax in base 2.
+
+    Keys and values are all that a layer passes through shared memory, 4 KB a block. The scores' sum starts
+    from the position bias, which saves adding it.
+    """
     WARPS: tl.constexpr = q.shape[0]
     q, k, v = to_window(q.to(tl.float16)), to_window(k.to(tl.float16)).T, to_window(v.to(tl.float16))
     mixed = tl.zeros((64, 32), tl.float32)

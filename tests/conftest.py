@@ -69,9 +69,8 @@ def negative(make_model):
 def write_scan():
     def write(path, repeats, truth=None, **info):
         repeats = np.asarray(repeats)
-        with create_scan(
-            path, ScanInfo(**info), *repeats.shape[:2], repeats.shape[2:], repeats.dtype
-        ) as file:
+        size = *repeats.shape[:2], repeats.shape[2:]
+        with create_scan(path, ScanInfo(**info), *size, repeats.dtype, replace=True) as file:
             file["repeats"][:] = repeats
             if truth is not None:
                 file["truth"] = truth

@@ -8,14 +8,17 @@ from typing import Any
 
 from edge.commands.options import add_engine_options
 from firmware_bridge.commands.connecting import add_server_options, connect
+from firmware_bridge.commands.options import add_replace_option
 from firmware_bridge.console import command, frame_size, positive
 from firmware_bridge.errors import UserError
-from firmware_bridge.output import atomic_output, refuse_to_replace
+from firmware_bridge.output import checked_output, json_kind
 
+FIGURES = json_kind("result of edge-bench", "format", "frame", "pixels", "fps")
 ENGINE_ROW = "{p50_ms:8.3f} {p99_ms:8.3f} {max_ms:8.3f} {count:7} {offline_fps:10.0f}  {:8}  {}: "
 ENGINE = "{engine} on {device}, model {model}"
 LIMITS = {
-    "engine": "The engine is the limit: it takes {engine_ms:.2f} ms a frame. edge-build makes faster ones.",
+    "engine": "The engine is the limit: it takes {engine_ms:.2f} ms a frame. "
+    "shipped-fast is quicker, and so is an engine from edge-build.",
     "link": "The link, not the engine, is the limit: it carried {carried_mbit_s:.0f} Mbit/s each way, and "
     "this stream needs {needed_mbit_s:.0f}. Use a faster link, or smaller frames or pixel types.",
     "delay": "Engine and link both have the throughput, but frames were held up. Look for other load on "
@@ -39,6 +42,7 @@ def parse() -> argparse.Namespace:
         "--seconds", type=positive(float), default=3, metavar="N", help="for each (default 3)"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")
+    add_replace_option(parser)
     return parser.parse_args()
 
 
@@ -54,8 +58,7 @@ def main() -> int:
         check_shape(args.frame)
     with ExitStack() as stack:
         if args.json:
-            refuse_to_replace(args.json, map(Path, args.engine or []))
-            draft = stack.enter_context(atomic_output(args.json))
+            draft = stack.enter_context(checked_output(args.json, FIGURES, args.engine or [], args.replace))
         report = _server(args) if args.to else _engines(args)
         if args.json:
             conditions = {"format": 1, "frame": args.frame, "pixels": args.pixels, "fps": args.fps}
@@ -89,7 +92,8 @@ def _engines(args: argparse.Namespace) -> dict[str, Any]:
 
 def _server(args: argparse.Namespace) -> dict[str, Any]:
     from edge.bench import BURST, bench_server
-    from edge.timing import Timing, noise_frame, usual_shape
+    from edge.timing import noise_frame, usual_shape
+    from firmware_bridge.client.tally import Timing
     from firmware_bridge.wire import Flag
 
     with connect(args, Flag.TEST | Flag.PROFILED) as client:

@@ -14,7 +14,7 @@ from edge.denoiser.crew import Crew, Task
 from edge.denoiser.memory import refused_without_memory
 from edge.denoiser.scanner import Scanner, Volumes
 from edge.denoiser.tiles import TiledEngine
-from edge.engines import open_engine
+from edge.engines.opening import open_engine
 from edge.grain import checked_grain
 from edge.models import locate
 from firmware_bridge.errors import UserError

@@ -1,12 +1,10 @@
-"""The contract that every engine keeps, and the choice of one by its file's suffix."""
+"""The contract that every engine keeps."""
 
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from edge.graph.metadata import ModelInfo
-from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape
 
 
@@ -32,25 +30,3 @@ class Engine(Protocol):
         """The same model on one core, for another thread; None where frames gain nothing side by side."""
 
     def close(self) -> None: ...
-
-
-def open_engine(path: Path, runtime: str | None, threads: int, float_reference: bool) -> Engine:
-    suffix = path.suffix.lower()
-    if suffix == ".onnx":
-        from edge.engines.cpu import CpuEngine
-
-        return CpuEngine(path, runtime, threads, float_reference)
-    if float_reference:
-        raise UserError(f"{path} holds no float model. Give the .onnx model that it was built from.")
-    if suffix == ".plan":
-        from edge.engines.plan import PlanEngine
-
-        return PlanEngine(path)
-    if suffix == ".fused":
-        from edge.engines.fused import FusedEngine
-
-        return FusedEngine(path)
-    raise UserError(
-        f"{path} is not an .onnx model, nor a .plan or .fused engine. "
-        "luswin-quantize turns a checkpoint into a model, and edge-build a model into an engine."
-    )

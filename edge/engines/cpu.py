@@ -8,19 +8,23 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 from onnx import ModelProto
 
 from edge.engines import EngineFault
 from edge.engines.runtimes import FASTEST, RUNTIMES, Infer, import_openvino
-from edge.graph.cpu import for_onnxruntime
 from edge.graph.edit import load_model, without_quantization
+from edge.graph.for_onnxruntime import for_onnxruntime
+from edge.graph.for_openvino import OpenVinoGraph, with_narrow_weights
 from edge.graph.shape import fix_shape
+from edge.ort import import_onnxruntime
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import Shape, full_scale
 
-MOST_SIZES, MOST_PIXELS = 4, 2**22  # of those kept compiled, since each holds its working memory
+MOST_SIZES, MOST_PIXELS = 5, 2**21  # of those kept compiled, since each holds its working memory
 PIXELS_A_THREAD = 2**14  # with fewer, waking a thread costs more than it saves
 CV_TYPES = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
+Compiled = tuple[np.ndarray, Infer]  # the frame to fill, and what denoises it
 
 
 class CpuEngine:
@@ -32,21 +36,26 @@ class CpuEngine:
             raise UserError(f"There is no runtime called {runtime!r}. Choose from {', '.join(RUNTIMES)}.")
         if runtime == "openvino":
             import_openvino()
+        else:
+            import_onnxruntime()
         self._graph, self.model = load_model(path)
         self._int8 = self.model.precision == "int8" and not float_reference
         if self.model.variant and float_reference:
             self._graph = without_quantization(self._graph)
+        elif self.model.variant and runtime == "openvino":
+            self._graph = with_narrow_weights(self._graph)
         self._path, self._runtime, self._threads = path, runtime, threads
-        self._compiled: dict[Shape, tuple[np.ndarray, Infer]] = {}
+        self._compiled = _empty_cache()
         self.name, self.device = runtime + " INT8" * self._int8, processor_name()
 
     def prepare(self, shape: Shape, dtype: np.dtype) -> None:
-        self._compiled[shape] = self._compiled.pop(shape) if shape in self._compiled else self._compile(shape)
+        if shape not in self._compiled:
+            vars(self).pop("_infer", None)
+            while self._compiled.currsize + _room_for(shape) > MOST_PIXELS:  # first, to keep the peak low
+                self._compiled.popitem()
+            self._compiled[shape] = self._compile(shape)
         self._frame, self._infer = self._compiled[shape]
         self._white, self._cv_type = full_scale(dtype), CV_TYPES.get(dtype.name)
-        for oldest in list(self._compiled)[:-1]:
-            if len(self._compiled) > MOST_SIZES or sum(map(math.prod, self._compiled)) > MOST_PIXELS:
-                del self._compiled[oldest]
 
     def run(self, frame: np.ndarray, out: np.ndarray) -> None:
         # addWeighted scales, rounds and saturates in one pass, in half the time that numpy takes.
@@ -63,14 +72,15 @@ class CpuEngine:
 
     def twin(self) -> "CpuEngine":
         twin = copy.copy(self)
-        twin._threads, twin._compiled = 1, {}
+        twin._threads = 1
+        twin._compiled = _empty_cache()
         return twin
 
     def close(self) -> None:
         self._compiled.clear()
         vars(self).pop("_infer", None)
 
-    def _compile(self, shape: Shape) -> tuple[np.ndarray, Infer]:
+    def _compile(self, shape: Shape) -> Compiled:
         frames = np.zeros((1, *shape), np.float32)
         threads = min(self._threads, math.ceil(frames.size / PIXELS_A_THREAD))
         try:
@@ -85,10 +95,21 @@ class CpuEngine:
         return frames[0], infer
 
     def _graph_for(self, shape: Shape) -> ModelProto:
-        if not self.model.variant:
+        if self._runtime == "openvino" and self.model.steps:
+            return OpenVinoGraph(self._graph, self.model.steps, shape).build()
+        if self._runtime == "onnxruntime" and not self.model.variant:
             return self._graph
         graph = fix_shape(self._graph, shape)
         return for_onnxruntime(graph, self.model) if self._int8 and self._runtime == "onnxruntime" else graph
+
+
+def _room_for(shape: tuple[int, ...]) -> int:
+    """In pixels. The smallest size counts for a share of the cache, and the largest fits it alone."""
+    return min(max(math.prod(shape), MOST_PIXELS // MOST_SIZES), MOST_PIXELS)
+
+
+def _empty_cache() -> LRUCache[Shape, Compiled]:
+    return LRUCache(MOST_PIXELS, lambda compiled: _room_for(compiled[0].shape))
 
 
 def processor_name() -> str:

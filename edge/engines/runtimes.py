@@ -7,9 +7,9 @@ from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
-import onnxruntime
 from onnx import ModelProto, parser
 
+from edge.ort import import_onnxruntime
 from firmware_bridge.console import import_extra
 
 Infer = Callable[[], np.ndarray]  # denoises what the buffer given to the runtime holds; reuses its result
@@ -18,6 +18,7 @@ Infer = Callable[[], np.ndarray]  # denoises what the buffer given to the runtim
 @functools.cache
 def _int8_sums_saturate() -> bool:
     """They do on x86 without VNNI. Only there do we ask for the exact kernels, which are slower."""
+    onnxruntime = import_onnxruntime()
     model = parser.parse_model(
         '<ir_version: 9, opset_import: ["" : 20]> '
         "sums (uint8[8,8] a, int8[8,8] b) => (int32[8,8] c) { c = MatMulInteger(a, b) }"
@@ -30,6 +31,7 @@ def _int8_sums_saturate() -> bool:
 
 
 def with_onnxruntime(model: ModelProto, frames: np.ndarray, threads: int) -> Infer:
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.x64quantprecision", str(int(_int8_sums_saturate())))
@@ -47,12 +49,24 @@ def with_onnxruntime(model: ModelProto, frames: np.ndarray, threads: int) -> Inf
 
 
 def with_openvino(model: ModelProto, frames: np.ndarray, threads: int) -> Infer:
-    core = import_openvino().Core()
+    openvino = import_openvino()
+    core = openvino.Core()
     network = core.read_model(model.SerializeToString())
-    network.reshape(list(frames.shape))
-    settings = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,
+        "INFERENCE_PRECISION_HINT": "f32",  # newer processors default to bfloat16, which bands 16-bit frames
+    }
     request = core.compile_model(network, "CPU", settings).create_infer_request()
-    return lambda: request.infer([frames], share_inputs=True, share_outputs=True)[0]
+    result = np.empty(request.get_output_tensor().shape, np.float32)
+    request.set_input_tensor(openvino.Tensor(frames, shared_memory=True))
+    request.set_output_tensor(openvino.Tensor(result, shared_memory=True))
+
+    def infer() -> np.ndarray:
+        request.infer(share_outputs=True)
+        return result
+
+    return infer
 
 
 def import_openvino() -> ModuleType:

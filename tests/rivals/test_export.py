@@ -6,7 +6,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from edge import Denoiser  # noqa: E402
-from edge.engines.runtimes import onnxruntime  # noqa: E402
+from edge.ort import import_onnxruntime  # noqa: E402
 from firmware_bridge.simulator import SimulatedSkin  # noqa: E402
 from quantize.fake import fake_quantized  # noqa: E402
 from tests.models import untrained  # noqa: E402
@@ -21,7 +21,7 @@ FRAMES = SimulatedSkin((161, 270), seed=1).scan(repeats=2).repeats
 @torch.no_grad()
 def test_one_file_computes_the_network_at_every_size(name):
     network, scales, path = untrained(name)
-    stock = onnxruntime.InferenceSession(path)
+    stock = import_onnxruntime().InferenceSession(path)
     ours, bypassed = (Denoiser(path, threads=1, float_reference=choice) for choice in (False, True))
     gaps = np.zeros(3)
     for frames in (FRAMES[:1, :16, :16], FRAMES[:, :17, :129], FRAMES):

@@ -5,7 +5,7 @@ from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from edge.graph.edit import copy_of, set_nodes
 from edge.graph.metadata import ModelInfo
-from edge.graph.weights import Weights
+from edge.graph.weights import Weights, round_weights
 
 CONTRIB = "com.microsoft"
 ZERO_POINT = 128  # the fast x86 kernels take unsigned activations
@@ -80,7 +80,7 @@ class _Rewrite:
 
     def _product(self, name: str, source: str, result: str, columns: slice = slice(None)) -> NodeProto:
         scale = self._weights[f"{name}.weight_scale"][columns]
-        weight = np.rint(self._weights[f"{name}.weight"][:, columns] / scale).clip(-128, 127).astype(np.int8)
+        weight = round_weights(self._weights[f"{name}.weight"][:, columns], scale)
         inputs = [source, self._constant(f"{result}.w", weight), f"{name}.input_scale"]
         inputs += [self._constant(f"{result}.scale", scale), f"{name}.zero_u8"]
         inputs.append(self._constant(f"{result}.zero", np.zeros((), np.int8)))

@@ -83,7 +83,8 @@ def _common_options(page: tifffile.TiffPage | None, stack: Stack) -> Options:
 
 def _kept_options(page: tifffile.TiffPage, stack: Stack, whole: bool = False) -> Options:
     """For pixels that lie just as the input's did, so that all it says of them holds."""
-    options = _common_options(page, stack) | {"metadata": None}
+    options = _common_options(page, stack)
+    options["metadata"] = None
     for tag in page.tags.getall(DESCRIPTION) or ():
         text = tag.value.encode() if isinstance(tag.value, str) else tag.value
         if page.is_ome:

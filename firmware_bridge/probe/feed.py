@@ -44,15 +44,16 @@ def replay(source: Source, all_repeats: bool, loop: bool, shape: Shape | None = 
     count = source.frame_count * repeats
     # Decoding the frames again on every pass would take a core from a server on the same machine.
     is_held = loop and count * size[0] * size[1] * source.dtype.itemsize <= MOST_HELD_BYTES
+    held = functools.cache(read) if is_held else read
     runs = itertools.cycle(source.runs) if loop else source.runs
     return Feed(
         str(source.path),
         source.info,
-        _items(functools.cache(read) if is_held else read, runs, repeats),
+        _items(held, runs, repeats),
         source.clipping,
         count=None if loop else count,
         repeats=repeats,
-        first_frame=read(0, 0),
+        first_frame=held(0, 0),
         layout=source.layout if source.repeat_count == 1 else source.layout.as_stack(),
         frame_bytes=source.stored_frame_bytes,
         files=source.files,

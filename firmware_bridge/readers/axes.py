@@ -14,7 +14,7 @@ from firmware_bridge.source import FRAMES_FIRST, SIDES
 Axes = tuple[str, ...]
 FRAMES_LAST = ("depth", "aline", "frame")
 VOLUMES = ("volume", *FRAMES_FIRST)
-ORDERS = {
+ORDERS: dict[int, list[Axes]] = {
     3: [FRAMES_LAST, ("aline", "depth", "frame"), FRAMES_FIRST],
     4: [AXES, ("frame", "repeat", *SIDES), (*FRAMES_LAST, "repeat"), (*SIDES, "repeat", "frame")],
 }
@@ -32,9 +32,9 @@ def choose_axes(
         start += 1
     while stop - start > 2 and shape[stop - 1] == 1:
         stop -= 1
-    axes = [f"single {index}" for index in range(len(shape))]
-    axes[start:stop] = _name_axes(path, shape[start:stop], declared, often_last)
-    return tuple(axes)
+    names = [f"single {index}" for index in range(len(shape))]
+    names[start:stop] = _name_axes(path, shape[start:stop], declared, often_last)
+    return tuple(names)
 
 
 def _name_axes(path: Path, shape: tuple[int, ...], declared: Axes | None, often_last: bool) -> Axes:

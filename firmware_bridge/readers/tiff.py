@@ -55,7 +55,7 @@ def only_series(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries | None:
 
 def full_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage | tifffile.TiffFrame]:
     """Without thumbnails."""
-    return [page for page in tiff.pages if not page.keyframe.is_reduced]
+    return [page for page in tiff.pages if not (page.keyframe and page.keyframe.is_reduced)]
 
 
 def _named_axes(tiff: tifffile.TiffFile) -> Axes | None:

@@ -11,7 +11,7 @@ CART_TESTS = tests/test_layers.py tests/test_denoiser.py tests/files/test_reader
 	tests/bridge/test_wire.py tests/bridge/test_edge_run.py tests/cart/test_recordings.py \
 	tests/gpu/test_engine_files.py tests/gpu/test_plan.py tests/audit/test_measures.py tests/truth/test_command.py
 
-.PHONY: demo test lint types suite test-cart
+.PHONY: demo test lint types suite lint-page test-cart
 
 demo: .venv/.runtime
 	.venv/bin/edge-run --engine shipped-fast --demo --seconds 5
@@ -28,9 +28,16 @@ types: .venv/.dev
 suite: .venv/.dev
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
 
+# The viewer's JavaScript. It needs Node.js.
+lint-page: node_modules/.package-lock.json
+	npm run --silent lint
+
 # As JetPack 6 runs it: Python 3.10, NumPy 1.x and no torch.
 test-cart: .venv-cart/.installed
 	OMP_NUM_THREADS=1 .venv-cart/bin/pytest -p no:cacheprovider $(CART_TESTS)
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -20,7 +20,9 @@ def install(tmp_path, run):
 
     def install_part(part):
         source = tmp_path / "source"
-        leftovers = shutil.ignore_patterns(".*", "build", "dist", "runs", "*.egg-info", "__pycache__")
+        leftovers = shutil.ignore_patterns(
+            ".*", "build", "dist", "node_modules", "runs", "*.egg-info", "__pycache__"
+        )
         shutil.copytree(ROOT, source, ignore=leftovers)
         offline = "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"
         run(sys.executable, "-m", "pip", "install", *offline, "--target", tmp_path / "site", source / part)

@@ -1,4 +1,4 @@
-"""A frame's time in single calls and in stacks, and what `Denoiser` and its options add to the bare engine."""
+"""A frame's time in single calls and in stacks, and what `Denoiser` adds to the bare engine."""
 
 import argparse
 import time

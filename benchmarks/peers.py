@@ -26,7 +26,7 @@ from edge.timing import time_calls
 from firmware_bridge.frames import PROBE_SHAPE, from_unit
 from firmware_bridge.simulator import SimulatedSkin
 from trainer.checkpoint import load_checkpoint
-from trainer.loop import has_bfloat16
+from trainer.hardware import has_bfloat16
 from trainer.networks.geometry import tables
 
 TEXTBOOK, OURS, OURS_FLOAT = "textbook C-32", "shipped, INT8", "shipped, float"

@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
-from firmware_bridge.commands.options import add_profile_option
+from firmware_bridge.commands.options import add_profile_option, add_replace_option
 from firmware_bridge.console import command, import_extra, positive
-from firmware_bridge.errors import UserError
-from firmware_bridge.output import refuse_to_replace
+from quantize.output import check_model_output
 
 TOLERANCE_DB, TUNING_STEPS = 0.05, 500
 
@@ -27,15 +26,15 @@ def main() -> None:
     )
     add("--steps", metavar="N", type=positive(int), default=TUNING_STEPS, help="of tuning (%(default)s)")
     add_profile_option(parser)
+    add_replace_option(parser)
     args = parser.parse_args()
-    if args.out.suffix.lower() != ".onnx":
-        raise UserError(f"A model's name ends in .onnx, and {args.out} does not. edge-build makes engines.")
     import_extra("onnxscript", "train")
     from edge.models import locate
     from firmware_bridge.profile import load_profile
     from quantize.run import quantize
     from trainer.checkpoint import load_checkpoint
 
-    refuse_to_replace(args.out, [locate(args.checkpoint)])
+    check_model_output(args.out, [locate(args.checkpoint), args.calibrate, args.profile], args.replace)
     profile = load_profile(args.profile)
-    quantize(load_checkpoint(args.checkpoint), args.calibrate, args.out, profile, args.tolerance, args.steps)
+    checkpoint = load_checkpoint(args.checkpoint)
+    quantize(checkpoint, args.calibrate, args.out, profile, args.tolerance, args.steps, args.replace)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from edge.graph.weights import INT8_RANGE
 from trainer.networks.base import Network
 
 Scales = dict[str, float]  # of each quantized layer's input, by the layer's name
@@ -24,7 +25,7 @@ def quantized_layers(network: Network) -> dict[str, nn.Linear | nn.Conv2d]:
 
 def scale_for(peak: Tensor) -> Tensor:
     """Exact in FP16, so that half-precision engines round to the same grid."""
-    return (peak.float() / 127).clamp(min=SMALLEST_SCALE).half().float()
+    return (peak.float() / max(INT8_RANGE)).clamp(min=SMALLEST_SCALE).half().float()
 
 
 def weight_scales(weight: Tensor) -> Tensor:
@@ -33,7 +34,7 @@ def weight_scales(weight: Tensor) -> Tensor:
 
 def fake_quantize(x: Tensor, scale: Tensor | float) -> Tensor:
     """Rounds half to even, as ONNX and TensorRT do. Gradients pass straight through the rounding."""
-    steps = (x.float() / scale).clamp(-128, 127)
+    steps = (x.float() / scale).clamp(*INT8_RANGE)
     return (steps + (steps.round() - steps).detach()) * scale
 
 

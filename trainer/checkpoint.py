@@ -1,8 +1,10 @@
 """Networks in files. Loading one never unpickles code."""
 
+import io
 import pickle
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnx import numpy_helper
@@ -12,7 +14,7 @@ from edge.graph.edit import load_model
 from edge.graph.metadata import ModelInfo
 from edge.models import locate
 from firmware_bridge.errors import UserError
-from firmware_bridge.output import atomic_output
+from firmware_bridge.output import NO_KIND, checked_output
 from trainer.networks import Network, build_network
 from trainer.recipe import Recipe
 
@@ -27,8 +29,15 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         fields = {"info": self.info.to_json(), "recipe": asdict(self.recipe)}
-        with atomic_output(path) as draft:
-            torch.save({"format": FORMAT, "weights": self.network.state_dict(), **fields}, draft)
+        save_tensors({"format": FORMAT, "weights": self.network.state_dict(), **fields}, path)
+
+
+def save_tensors(contents: dict[str, Any], path: Path) -> None:
+    """Into a folder that the run has claimed. Through memory, since torch hides why a write failed."""
+    buffer = io.BytesIO()
+    torch.save(contents, buffer)
+    with checked_output(path, NO_KIND, replace=True) as draft:
+        draft.write_bytes(buffer.getbuffer())
 
 
 def load_checkpoint(name: str | Path) -> Checkpoint:
@@ -36,6 +45,7 @@ def load_checkpoint(name: str | Path) -> Checkpoint:
     path = locate(name)
     if path.suffix.lower() == ".onnx":
         return _from_model(path)
+    path.open("rb").close()  # so that a file that may not be read is not called damaged
     try:
         stored = torch.load(path, "cpu", weights_only=True)
         if stored["format"] > FORMAT:
@@ -47,7 +57,7 @@ def load_checkpoint(name: str | Path) -> Checkpoint:
         raise UserError(
             f"{path} is not a whole checkpoint of ours. Give a best.ckpt from luswin-train."
         ) from error
-    return Checkpoint(network, info, Recipe(**stored["recipe"]))
+    return Checkpoint(network, info, Recipe.from_record(stored["recipe"]))
 
 
 def _from_model(path: Path) -> Checkpoint:

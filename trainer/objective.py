@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edge.grain import MODEL_GRAIN
-from firmware_bridge.errors import UserError
 from trainer.data.crops import Batch
 from trainer.losses import LOSSES, TYPICAL_ERROR, seams, slopes
 from trainer.networks import Network
@@ -26,11 +25,15 @@ class Score(NamedTuple):
     wanted: Tensor  # what should have
 
 
+def twin_contrast(crops: Tensor, cores: Tensor) -> Tensor:
+    """For each of the last crops, how far its lesions' cores stand out from the crop that it copies."""
+    twins = len(cores)
+    return ((crops[len(crops) - twins :] - crops[:twins]) * cores).sum((1, 2))
+
+
 class Objective(nn.Module):
     def __init__(self, recipe: Recipe, teacher: Network | None = None) -> None:
         super().__init__()
-        if recipe.loss not in LOSSES:
-            raise UserError(f"There is no loss called {recipe.loss!r}. Choose from {', '.join(LOSSES)}.")
         self._recipe = recipe
         self.teacher = teacher and teacher.requires_grad_(False).eval()
         if recipe.perceptual:
@@ -54,7 +57,7 @@ class Objective(nn.Module):
         return batch._replace(targets=batch.targets.lerp(lesson, self._recipe.teacher_share))
 
     def forward(self, clean: Tensor, batch: Batch) -> Score:
-        recipe, twins = self._recipe, len(batch.cores)
+        recipe = self._recipe
         # Fitting the twins too would teach that round lesions are common, and it would draw them in speckle.
         fitted = clean[: len(batch.targets)]
         misfit = LOSSES[recipe.loss](fitted, batch.targets)
@@ -65,9 +68,8 @@ class Objective(nn.Module):
         if recipe.seams:
             grainless = fitted - MODEL_GRAIN * batch.frames[: len(fitted)]  # grain would hide the grid
             misfit = misfit + recipe.seams * TYPICAL_ERROR**2 * seams(grainless)
-        planted, kept = (
-            ((x[len(x) - twins :] - x[:twins]) * batch.cores).sum((1, 2)) for x in (batch.frames, clean)
-        )
+        planted = twin_contrast(batch.frames, batch.cores)
+        kept = twin_contrast(clean, batch.cores)
         return Score(misfit, planted, kept, batch.goals * planted)
 
     def loss(self, score: Score) -> Tensor:

@@ -1,6 +1,37 @@
 """Every choice that shapes a training run."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from firmware_bridge.errors import UserError
+
+CHOICES = {"optimizer": ("muon", "adamw"), "loss": ("rms", "mse", "mae", "bce", "tear")}
+WHOLE_NUMBERS = {
+    "steps": (1, math.inf),
+    "crop": (32, 1024),
+    "batch": (1, math.inf),
+    "patience_epochs": (1, math.inf),
+    "reviews": (1, math.inf),
+    "validation_crops": (1, math.inf),
+    "seed": (0, 2**63 - 1),
+}
+AMOUNTS = {
+    "minutes": (1e-6, math.inf),
+    "learning_rate": (1e-12, math.inf),
+    "weight_decay": (0, math.inf),
+    "slopes": (0, math.inf),
+    "perceptual": (0, math.inf),
+    "lesions": (0, math.inf),
+    "seams": (0, math.inf),
+    "teacher_share": (0, 1),
+    "added_noise": (0, 1),
+    "rotation_degrees": (0, 180),
+    "zoom": (0, 0.9),
+}
+MAY_BE_NONE = ("minutes", "patience_epochs")
+FIRST_RELEASE = {"optimizer": "adamw", "slopes": 0.0}  # what 0.1 did, and did not record
 
 
 @dataclass(frozen=True)
@@ -14,7 +45,7 @@ class Recipe:
     cosine: bool = True  # warm up, then anneal to zero; otherwise the rate is constant
     weight_decay: float = 0.05
     patience_epochs: int | None = None
-    optimizer: str = "muon"  # or "adamw"
+    optimizer: str = "muon"
     loss: str = "rms"
     slopes: float = 1.0  # weight of the same loss on the steps between pixels, which keeps flat tissue smooth
     perceptual: float = 0.0  # weight of the VGG feature loss
@@ -30,7 +61,29 @@ class Recipe:
     validation_crops: int = 64
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise UserError(f"There is no {name} called {value!r}. Choose from {', '.join(choices)}.")
+        for name, (least, most) in (WHOLE_NUMBERS | AMOUNTS).items():
+            value = getattr(self, name)
+            if value is None and name in MAY_BE_NONE:
+                continue
+            is_whole = name in WHOLE_NUMBERS
+            is_number = isinstance(value, int if is_whole else int | float)
+            if not (is_number and least <= value <= most and value != math.inf):
+                kind = "a whole number" if is_whole else "a number"
+                span = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
+                raise UserError(f"The setting {name} takes {kind} {span}, not {value!r}.")
 
+    @classmethod
+    def from_record(cls, fields: Mapping[str, Any]) -> "Recipe":
+        """As a checkpoint or a run's folder holds it."""
+        settings: dict[str, Any] = {**FIRST_RELEASE, **fields}
+        return cls(**settings)
+
+
+FINE_TUNING: dict[str, Any] = {"learning_rate": 1e-3, "reviews": 8}
 _PLAIN = {
     "steps": 1_000_000,
     "cosine": False,
@@ -42,7 +95,7 @@ _PLAIN = {
     "lesions": 0.0,
     "seams": 0.0,
 }
-PRESETS: dict[str, dict[str, object]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "paper": {
         **_PLAIN,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.grain import MODEL_GRAIN
 from firmware_bridge.console import progress
 from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.readers import open_source
@@ -14,7 +15,6 @@ from firmware_bridge.source import ScanInfo, content_hash
 from quantize.shipped.scanners import scanned
 from quantize.shipped.scenes import random_scene
 from trainer.data.crops import crop_start
-from trainer.data.pairs import TARGET_REPEATS
 
 RAW_DEPTH = 1024
 TISSUE_ROWS = (380, 880)
@@ -90,4 +90,4 @@ def write_data(public: Path, folder: Path) -> None:
             for index in progress(range(count), count, subject):
                 frame, free = make_pair(rng)
                 file["repeats"][0, index] = from_unit(frame, np.uint16)
-                truth[index] = from_unit(free + (frame - free) / TARGET_REPEATS, np.uint16)
+                truth[index] = from_unit(free + MODEL_GRAIN * (frame - free), np.uint16)

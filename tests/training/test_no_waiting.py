@@ -12,8 +12,9 @@ from trainer.recipe import Recipe
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_training_step_reads_no_value_back(loss):
-    student, teacher = (build_network("c32b3").to("meta") for _ in range(2))
-    batch = Batch(*(torch.empty(crops, 64, 64, device="meta") for crops in (4, 3, 1)))
+    student, teacher = (build_network("c32-fast").to("meta") for _ in range(2))
+    crops = [torch.empty(count, 64, 64, device="meta") for count in (4, 3, 1)]
+    batch = Batch(*crops, goals=torch.empty(1, device="meta"))
     objective = Objective(Recipe(loss=loss), teacher)
-    objective.loss(objective(student(batch.frames), objective.taught(batch))).backward()
+    objective.loss(objective(student(batch.frames), objective.taught(batch, 0))).backward()
     assert all(weight.grad is not None for weight in student.parameters())

@@ -40,6 +40,16 @@ def test_a_blank_crop_costs_nothing():
 
 @pytest.mark.parametrize(("preset", "charged"), [("fast", True), ("tear", False)])
 def test_only_our_own_recipe_charges_for_a_grid(preset, charged):
-    batch, blocky = Batch(GRAIN, GRAIN, GRAIN[:0]), GRAIN + BLOCKS
-    score = Objective(Recipe(**PRESETS[preset] | {"loss": "mse"}))(blocky, batch)
+    batch = Batch(GRAIN, GRAIN, GRAIN[:0], torch.zeros(0))
+    score = Objective(Recipe(**PRESETS[preset] | {"loss": "mse", "slopes": 0}))(GRAIN + BLOCKS, batch)
     assert (score.misfit > 1.01 * BLOCKS.square().mean()) == charged
+
+
+def test_grain_cannot_hide_a_grid():
+    def charge(frames):
+        clean = frames / 6 + 0.02 * BLOCKS + 0.05 * GRAIN.flip(1)
+        batch = Batch(frames, clean, frames[:0], torch.zeros(0))
+        return Objective(Recipe(loss="mse", slopes=0))(clean, batch).misfit.item()
+
+    assert charge(GRAIN) == pytest.approx(charge(torch.zeros_like(GRAIN)), rel=0.01)
+    assert charge(GRAIN) > 0

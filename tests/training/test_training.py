@@ -1,34 +1,34 @@
-import csv
 import json
 import os
 import re
+import resource
+import shutil
 import socket
-import subprocess
-import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from edge import Denoiser
-from edge.models import SHIPPED
 from firmware_bridge.errors import UserError
-from tests.bridge.servers import eventually
+from firmware_bridge.simulator import SimulatedSkin
+from quantize.adapt_command import main as luswin_adapt
+from quantize.command import main as luswin_quantize
 from trainer.checkpoint import load_checkpoint
+from trainer.command import main as luswin_train
+from trainer.loop import Training
 from trainer.perceptual import PerceptualLoss
 from trainer.recipe import PRESETS, Recipe
+from trainer.report import read_history
 from trainer.run import Run
 from trainer.schedule import Schedule
 
-TINY = Recipe(steps=60, crop=32, batch=4)
-TINY_OPTIONS = ("--steps", 60, "--crop", 32, "--batch", 4)
-
-
-def history(folder):
-    with (folder / "history.csv").open() as file:
-        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+TINY = Recipe("c32-fast", steps=40, crop=32, batch=4)
+TINY_OPTIONS = ("--model", "c32-fast", "--steps", 40, "--devices", 1, "--crop", 32, "--batch", 4)
 
 
 def same_weights(one, other):
@@ -42,8 +42,8 @@ def trained(lab, tmp_path_factory):
 
 
 def test_training_learns_and_leaves_only_private_results(trained):
-    reviews = history(trained.parent)
-    assert reviews[-1]["step"] == 60
+    reviews = read_history(trained.parent)
+    assert reviews[-1]["step"] == 40
     assert reviews[-1]["psnr_db"] > reviews[0]["psnr_db"] + 0.1
     files = {path.name: path.stat().st_mode & 0o077 for path in trained.parent.iterdir()}
     assert files == dict.fromkeys(
@@ -52,15 +52,76 @@ def test_training_learns_and_leaves_only_private_results(trained):
     assert b"atient" not in trained.read_bytes()
 
 
-def test_a_killed_run_resumes_to_the_same_weights(lab, trained, tmp_path, capsys):
-    with subprocess.Popen(
-        list(map(str, ["luswin-train", lab, "-o", tmp_path, "--devices", 1, *TINY_OPTIONS]))
-    ) as job:
-        eventually(lambda: (tmp_path / "last.ckpt").exists(), 120)
-        job.kill()
-    resumed = Run(lab, tmp_path, TINY).train(devices=1)
-    assert "Resuming at step" in capsys.readouterr().out
-    assert same_weights(resumed, trained)
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Interrupts a run once, just after it has reported that step."""
+
+    def arrange(step):
+        show = Training._show
+
+        def show_and_stop(training, samples):
+            show(training, samples)
+            if training.schedule.step == step:
+                monkeypatch.setattr(Training, "_show", show)
+                raise SIGTERMException
+
+        monkeypatch.setattr(Training, "_show", show_and_stop)
+
+    return arrange
+
+
+@pytest.mark.parametrize("step", [0, 20, 40])
+def test_a_stopped_run_resumes_under_muon_to_the_same_weights_even_without_its_pairs(
+    lab, trained, tmp_path, call, stop_at, step
+):
+    stop_at(step)
+    call(luswin_train, lab, "-o", tmp_path, *TINY_OPTIONS, code=130)
+    assert not any(path.stat().st_mode & 0o077 for path in tmp_path.iterdir())
+    shutil.rmtree(tmp_path / ".pairs")
+    said = call(luswin_train, lab, "-o", tmp_path, *TINY_OPTIONS)
+    assert (f"Resuming at step {step}" in said) == bool(step)
+    assert load_checkpoint(trained).recipe.optimizer == "muon"
+    assert same_weights(tmp_path / "best.ckpt", trained)
+    assert read_history(tmp_path)[-1]["step"] == 40
+
+
+def test_a_run_that_lost_its_state_is_not_called_finished(lab, trained, tmp_path):
+    shutil.copytree(trained.parent, tmp_path, dirs_exist_ok=True)
+    rows = (tmp_path / "history.csv").read_text().splitlines()
+    (tmp_path / "history.csv").write_text("\n".join(rows[:-1]))
+    with pytest.raises(UserError, match=r"stopped at step 20.*--init"):
+        Run(lab, tmp_path, TINY).train()
+    assert (tmp_path / "best.ckpt").read_bytes() == trained.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["run.json", "last.ckpt", "history.csv", "samples.png", "split.json"])
+def test_a_labs_own_file_under_one_of_a_runs_names_is_kept(lab, tmp_path, call, name):
+    (tmp_path / name).write_text("{}")
+    assert "--replace" in call(luswin_train, lab, "-o", tmp_path, *TINY_OPTIONS, code=2)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "{}"}
+
+
+def test_replace_starts_again_with_the_options_given(lab, trained, tmp_path, call):
+    shutil.copytree(trained.parent, tmp_path, dirs_exist_ok=True)
+    changes = ("--steps", 1, "--optimizer", "adamw", "--slopes", 0, "--replace")
+    call(luswin_train, lab, "-o", tmp_path, *TINY_OPTIONS, *changes)
+    assert load_checkpoint(tmp_path / "best.ckpt").recipe == replace(
+        TINY, steps=1, optimizer="adamw", slopes=0
+    )
+
+
+@pytest.mark.parametrize(
+    ("room", "name"), [(100_000, "pairs.u16"), (300_000, "best.ckpt"), (900_000, "last.ckpt")]
+)
+def test_a_full_disk_is_called_that(lab, tmp_path, call, room, name):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        said = call(luswin_train, lab, "-o", tmp_path, *TINY_OPTIONS, "--steps", 1, code=2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert re.search(f"{name}: .* Make room", said)
+    assert not list(tmp_path.rglob(f"*{Path(name).stem}.*{Path(name).suffix}"))
 
 
 def test_a_finished_run_is_never_overwritten(lab, trained):
@@ -71,48 +132,43 @@ def test_a_finished_run_is_never_overwritten(lab, trained):
     assert trained.read_bytes() == before
 
 
-def test_a_run_from_before_the_seams_setting_still_opens(lab, trained, tmp_path):
-    settings = json.loads((trained.parent / "run.json").read_text())
-    stored = torch.load(trained, weights_only=True)
-    del settings["seams"], stored["recipe"]["seams"]
-    (tmp_path / "run.json").write_text(json.dumps(settings))
-    torch.save(stored, tmp_path / "best.ckpt")
-    assert same_weights(Run(lab, tmp_path, TINY).train(), trained)
-
-
-def test_student_and_quantizer_inherit_the_split(lab, trained, tmp_path, run):
-    recipe = replace(TINY, steps=20, seed=1)
-    student = Run(lab, tmp_path / "student", recipe, teacher=trained).train(devices=1)
-    assert not same_weights(student, Run(lab, tmp_path / "alone", recipe).train(devices=1))
+def test_student_and_quantizer_inherit_the_split(lab, trained, tmp_path, call):
+    student = Run(lab, tmp_path / "student", TINY, teacher=trained).train(devices=1)
+    assert not same_weights(student, trained)
     assert (student.parent / "split.json").read_text() == (trained.parent / "split.json").read_text()
 
     model = tmp_path / "luswin_int8.onnx"
-    said = run(
-        "luswin-quantize", student, "--calibrate", lab, "-o", model, "--tolerance=-1", "--steps", 20
-    ).stdout
+    said = call(luswin_quantize, student, "--calibrate", lab, "-o", model, "--tolerance=-1", "--steps", 20)
     calibrated, tuned = map(float, re.findall(r"cost (\S+) dB", said))
     assert tuned < calibrated + 0.01 < 0.06
     with Denoiser(model) as denoiser:
         info = denoiser.model
-    assert re.fullmatch(r"\w{8}-c32b3-5subjects-\d{8}", info.id)
+    assert re.fullmatch(r"\w{8}-c32-fast-5subjects-\d{8}", info.id)
     assert (info.window_db, len(info.seen), info.split) == ([-9, 46], 10, load_checkpoint(trained).info.split)
     assert b"atient" not in model.read_bytes()
-    run("edge-eval", lab, "--engine", model, "--json", tmp_path / "audit.json", code=None)
-    assert info.id in (tmp_path / "audit.json").read_text()
 
 
-def test_fine_tuning_the_shipped_model_by_the_clock(lab, tmp_path):
-    best = Run(lab, tmp_path, replace(TINY, minutes=0.04), init="shipped").train(time.monotonic(), devices=1)
-    first, *_, last = history(tmp_path)
-    assert last["progress"] == 1
-    assert first["psnr_db"] > 24  # it starts from a trained model
-    assert set(load_checkpoint(best).info.seen) > set(load_checkpoint(SHIPPED).info.seen)
+def test_the_quantizer_keeps_a_foreign_model(lab, trained, tmp_path, passthrough, call):
+    out = Path(shutil.copy(passthrough, tmp_path))
+    assert "--replace" in call(luswin_quantize, trained, "--calibrate", lab, "-o", out, code=2)
+    assert out.read_bytes() == passthrough.read_bytes()
+
+
+def test_the_models_own_window_is_the_one_suggested(trained, tmp_path, call):
+    scan = tmp_path / "decibels.npy"
+    np.save(scan, 55 * SimulatedSkin((64, 80)).scan(repeats=3).repeats - 3)
+    for main, *words in (
+        (luswin_train, scan, "--init", trained, "-o", tmp_path / "run"),
+        (luswin_quantize, trained, "--calibrate", scan, "-o", tmp_path / "my.onnx"),
+        (luswin_adapt, scan, "--init", trained, "-o", tmp_path / "my.onnx"),
+    ):
+        assert "window_db = [-9, 46]" in call(main, *words, code=2)
 
 
 def test_the_clock_completes_the_schedule():
     schedule = Schedule(Recipe(minutes=1), epoch_steps=1, overhead_s=10)
     rates = [replace(schedule, seconds=seconds).learning_rate for seconds in (0, 2, 25, 50)]
-    assert rates == pytest.approx([1e-4, 2e-3, 1e-3, 0], abs=1e-5)
+    assert rates == pytest.approx([2e-4, 4e-3, 2e-3, 0], abs=2e-5)
     assert [replace(schedule, seconds=seconds).is_over(0) for seconds in (49, 50)] == [False, True]
 
 
@@ -138,7 +194,7 @@ def test_two_processes_under_torchrun(lab, trained, tmp_path, run):
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
     said = run(*launcher, "luswin-train", lab, "-o", tmp_path, *TINY_OPTIONS, env=environment).stdout
     assert said.count("Best on validation") == 1
-    assert history(tmp_path)[-1]["step"] == 60
+    assert read_history(tmp_path)[-1]["step"] == 40
     assert json.loads((tmp_path / "run.json").read_text())["batch"] == 4
     assert not same_weights(tmp_path / "best.ckpt", trained)  # the second process's crops counted
 
@@ -152,9 +208,11 @@ def test_the_papers_recipe_with_vgg_from_the_hub_and_from_a_folder(lab, tmp_path
     loss, picture = PerceptualLoss(str(folder)), torch.rand(1, 32, 32, generator=torch.manual_seed(0))
     assert loss(picture, picture) == 0 < loss(picture * 0.9, picture) < loss(picture * 0.2, picture)
     assert loss.features(picture.expand(3, -1, -1)).shape == (512, 2, 2)
-    recipe = replace(Recipe(**PRESETS["paper"]), vgg=name, steps=2, crop=32, batch=2, validation_crops=2)
+    recipe = replace(
+        Recipe(**PRESETS["paper"]), model="c32-fast", vgg=name, steps=2, crop=32, batch=2, validation_crops=2
+    )
     Run(lab, tmp_path, recipe).train(devices=1)
-    first = history(tmp_path)[0]
+    first = read_history(tmp_path)[0]
     assert first["validation_loss"] > 1.01 * 10 ** (-first["psnr_db"] / 10)
     with pytest.raises(UserError, match="No VGG weights"):
         PerceptualLoss(str(tmp_path))

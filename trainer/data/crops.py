@@ -41,9 +41,15 @@ def _speckle_levels(speckle: np.ndarray, size_px: int) -> float:
     return 255 * float(cv2.blur(speckle, (size_px, size_px)).std())
 
 
+def _tissue(target: np.ndarray, pair: Pair) -> np.ndarray:
+    return smoothed(target) > pair.tissue_level
+
+
 class Crops(Dataset[Batch]):
     def __init__(self, store: Pairs, pairs: Sequence[Pair], recipe: Recipe) -> None:
-        self._store, self._pairs, self._recipe = store, pairs, recipe
+        self._store = store
+        self._pairs = pairs
+        self._recipe = recipe
 
     def __getitem__(self, number: int) -> Batch:
         recipe = self._recipe
@@ -51,21 +57,29 @@ class Crops(Dataset[Batch]):
         twin_count = int(recipe.batch * TWIN_SHARE) if recipe.lesions else 0
         pairs = [self._pairs[i] for i in rng.integers(len(self._pairs), size=recipe.batch - twin_count)]
         crops = [self._crop(pair, rng) for pair in pairs]
-        tissues = [smoothed(crop[1]) > pair.tissue_level for pair, crop in zip(pairs, crops, strict=True)]
+        tissues = [_tissue(crop[1], pair) for pair, crop in zip(pairs, crops, strict=True)]
         order = np.argsort([-tissue.sum() for tissue in tissues], kind="stable")  # twins need room
-        frames, targets = ([crops[i][part] for i in order] for part in (0, 1))
+        frames = [crops[i][0] for i in order]
+        targets = [crops[i][1] for i in order]
         cores = np.zeros((twin_count, recipe.crop, recipe.crop), np.float32)
         sizes = rng.integers(*LESION_PX, twin_count)
         goals = np.interp(sizes, list(GOAL_AT_PX), list(GOAL_AT_PX.values())).astype(np.float32)
         for twin, core in enumerate(cores):
-            sign, size, tissue = (-1) ** (twin + number), int(sizes[twin]), tissues[order[twin]]
+            sign = (-1) ** (twin + number)
+            size = int(sizes[twin])
             contrast = rng.uniform(*LESION_VISIBILITY) * _speckle_levels(frames[twin] - targets[twin], size)
             lesion = Feature("lesion", size, sign * float(np.clip(contrast, *LESION_GREY_LEVELS)))
-            spots = find_spots(lesion, tissue, rng)
+            spots = find_spots(lesion, tissues[order[twin]], rng)
             frames.append(plant(frames[twin], lesion, spots))
             for spot in spots:
                 core[lesion.box(spot)] += sign * lesion.core
         return Batch(*(torch.from_numpy(np.asarray(part)) for part in (frames, targets, cores, goals)))
+
+    def with_tissue(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """One crop's input, and where that has tissue."""
+        pair = self._pairs[rng.integers(len(self._pairs))]
+        frame, target = self._crop(pair, rng)
+        return frame, _tissue(target, pair)
 
     def _crop(self, pair: Pair, rng: np.random.Generator) -> np.ndarray:
         recipe, side = self._recipe, self._recipe.crop

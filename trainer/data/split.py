@@ -5,12 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from edge.graph.metadata import ModelInfo
+from edge.truth import describe_neighbours
 from firmware_bridge.errors import UserError
 from trainer.data.pairs import Pair
 
 PARTS = TRAIN, VALIDATION, TEST = "train", "validation", "test"  # from most seen to least
 HELD_OUT_SHARE = 0.1
 FEWEST_SUBJECTS = {VALIDATION: 2, TEST: 5}
+# Where nobody can be spared, a strip of each frame validates. Whole frames could not: their neighbours
+# have them in their targets.
+STRIP_SHARE, NARROWEST_STRIP = 1 / 6, 32
+NARROWEST_CUT = 4 * NARROWEST_STRIP
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,37 @@ class Split:
     def part(self, name: str) -> list[Pair]:
         return [pair for pair in self.pairs if self.subjects[pair.subject] == name]
 
+    def for_training(self) -> tuple[list[Pair], list[Pair]]:
+        """What to learn from, and what to validate on."""
+        if held_out := self.part(VALIDATION):
+            return self.part(TRAIN), held_out
+        learned, strips = [], []
+        for pair in self.part(TRAIN):
+            if pair.alines < NARROWEST_CUT:
+                learned.append(pair)
+                continue
+            rest, strip = pair.cut(pair.alines - max(NARROWEST_STRIP, int(STRIP_SHARE * pair.alines)))
+            learned.append(rest)
+            strips.append(strip)
+        return learned, strips or learned
+
     def describe(self) -> str:
         names = {part: [name for name, its in self.subjects.items() if its == part] for part in PARTS}
         lines = ["Subjects: " + ", ".join(f"{len(names[part])} {part}" for part in PARTS)]
         if not names[TEST]:
             few = len(self.subjects) < FEWEST_SUBJECTS[TEST]
             lines.append(("Too few subjects, so no" if few else "No") + " test set is held out.")
-        if not names[VALIDATION]:
+        return "\n".join([*lines, *self.describe_evidence()])
+
+    def describe_evidence(self) -> list[str]:
+        """Where the truth and the validation come from, unless from repeats and from other subjects."""
+        lines = [describe_neighbours(pair.neighbours for pair in self.pairs)]
+        learned, validated = self.for_training()
+        if validated is learned:
             lines.append("Validation uses training frames, so its figures flatter the model.")
-        return "\n".join(lines)
+        elif not self.part(VALIDATION):
+            lines.append("Validation uses a strip at the side of each frame, which training leaves out.")
+        return list(filter(None, lines))
 
     def record(self, parents: Sequence[ModelInfo]) -> tuple[list[str], dict[str, str]]:
         """A model's `seen` and `split`: hashes of content, never names."""

@@ -9,8 +9,10 @@ import torch
 from PIL import Image
 
 from edge.graph.metadata import ModelInfo
+from edge.truth import with_truth
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
+from firmware_bridge.readers import open_source
 from firmware_bridge.simulator import Optics, SimulatedSkin
 from trainer.data.crops import Crops
 from trainer.data.pairs import Pair, Pairs, scans_of
@@ -54,6 +56,8 @@ def test_someone_trained_on_cannot_be_held_out():
 def grain_of_target(path, free):
     store = Pairs(path, path.with_name("cache"), None)
     noisy, target = store.read(store.all[0])
+    with open_source(path) as source:
+        free = free[next(with_truth(source)).region]
     speckle = noisy - free
     return ((target - free) * speckle).sum() / (speckle**2).sum()
 

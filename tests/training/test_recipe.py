@@ -49,7 +49,7 @@ def test_every_setting_has_its_rule():
 def test_a_noisy_crop_pulls_no_harder_than_a_quiet_one():
     clean = (NOISE * torch.tensor([0.02, 0.2]).view(2, 1, 1)).requires_grad_()
     root_mean_square(clean, torch.zeros_like(clean)).backward()
-    assert clean.grad[0].norm() == pytest.approx(clean.grad[1].norm(), rel=0.02)
+    assert clean.grad[0].norm().item() == pytest.approx(clean.grad[1].norm().item(), rel=0.02)
 
 
 def test_slopes_charge_for_roughness_and_not_for_level():

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from edge.grain import MODEL_GRAIN
-from edge.measures.metrics import local_mean
 from edge.truth import NoTruth, Origin, TruthFrame, with_truth
 from firmware_bridge.source import Source
 
@@ -54,4 +53,5 @@ def _stored_share(source: Source) -> float:
 
 
 def _fine_grain(picture: np.ndarray) -> np.ndarray:
-    return picture - local_mean(picture)
+    """Steps along both axes at once, of which layers and shadows have none."""
+    return np.diff(np.diff(picture, axis=0), axis=1)

@@ -3,16 +3,18 @@
 import argparse
 import multiprocessing
 import statistics
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 
 import numpy as np
 import onnx
 import zmq
 
+from benchmarks.servers import running, serving
 from edge.timing import Timing, noise_frame, time_calls
 from firmware_bridge import Client
 from firmware_bridge.client.keys import make_keys
@@ -20,7 +22,6 @@ from firmware_bridge.client.tally import Tally
 from firmware_bridge.console import frame_size
 from firmware_bridge.frames import PROBE_FPS, PROBE_SHAPE
 from firmware_bridge.wire import HEADER_BYTES
-from tests.bridge.servers import EDGE_RUN, background, serving
 
 ROUNDS = 5
 
@@ -84,7 +85,7 @@ def stream(client, name, frames, **options):
 
 @contextmanager
 def served(model, *options, keys=None):
-    with serving(model, *options) as server, Client(server.address, keys=keys) as client:
+    with serving(model, *options) as server, Client(server.facts["address"], keys=keys) as client:
         yield client
 
 
@@ -109,13 +110,10 @@ def main():
             stream(client, "Lossless, flat out", frames(3000))
             stream(client, "Lossless at 1,000", frames(1000), fps=1000)
             stream(client, "Live at 333 in bursts of 8", frames(PROBE_FPS), **live)
-            flooder = EDGE_RUN.with_name("probe-send"), "simulator", "--lossless", "--loop"
-            with background(*flooder, "--to", client.address) as flood:
-                flood.wait_for("sent")
+            flooder = "probe-send", "simulator", "--lossless", "--loop"
+            with running(*flooder, "--to", client.address, stderr=subprocess.PIPE) as flood:
+                flood.stderr.read(1)  # its progress, once it sends
                 stream(client, "The same, beside a client that floods", frames(PROBE_FPS), **live)
-        with served(model, "--view", 0, "--record", model.parent / "recorded") as client:
-            sleep(2)  # their processes start beside the server
-            stream(client, "The same, with `--view` and `--record`", frames(PROBE_FPS), **live)
         make_keys(model.parent, ["probe"])
         with served(model, "--keys", model.parent / "server", keys=model.parent / "probe") as client:
             stream(client, "Lossless, flat out, with `--keys`", frames(1000))

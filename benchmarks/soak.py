@@ -10,10 +10,10 @@ import numpy as np
 import psutil
 
 from benchmarks.bridge import passthrough_model
+from benchmarks.servers import serving
 from edge.timing import Timing, noise_frame
 from firmware_bridge import Client
 from firmware_bridge.console import frame_size
-from tests.bridge.servers import serving
 
 PARTS = 10
 GROWTH_LIMIT_MB, SLOWING_LIMIT = 5, 1.5
@@ -26,9 +26,9 @@ def main():
     args = parser.parse_args()
     frames, part = [noise_frame(args.frame) + np.uint8(step) for step in range(7)], args.frames // PARTS
     rows, wrong = [], 0
-    with passthrough_model() as model, serving(model) as server, Client(server.address) as client:
+    with passthrough_model() as model, serving(model) as server, Client(server.facts["address"]) as client:
         replies = zip(client.stream(islice(cycle(frames), part * PARTS)), cycle(frames))
-        processes = psutil.Process(server.process.pid), psutil.Process()
+        processes = psutil.Process(server.pid), psutil.Process()
         print("| Frames | A second | p50 ms | p99 ms | Server MB | Client MB |\n" + "|---" * 6 + "|")
         for number in range(1, PARTS + 1):
             start, times_ms = perf_counter(), []
@@ -40,7 +40,7 @@ def main():
             rows.append((timing.p50_ms, server_mb, client_mb))
             speed = f"{fps:.0f} | {timing.p50_ms:.2f} | {timing.p99_ms:.2f}"
             print(f"| {number * part:,} | {speed} | {server_mb:.1f} | {client_mb:.1f} |", flush=True)
-        denoised = server.counters()["denoised"]
+        denoised = client.describe()["counters"]["denoised"]
     p50_ms, *memories = zip(*rows, strict=True)
     growth_mb, slowing = max(mb[-1] - mb[1] for mb in memories), median(p50_ms[-3:]) / median(p50_ms[:3])
     passed = (

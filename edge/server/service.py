@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Event, Timer
 from typing import Any
 
+import cv2
 import numpy as np
 
 from edge.denoiser import Denoiser
@@ -41,6 +42,7 @@ class Duties:
 
 def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Duties) -> None:
     """Serves until Ctrl-C, SIGTERM or the end of its `seconds`."""
+    cv2.setNumThreads(0)  # its workers spin for a millisecond after each call, on the engine's cores
     window_db = profile.window_db if profile else None
     check_window(window_db, denoiser.model.window_db)
     shape = usual_shape(denoiser.frame_shapes)

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from edge import Denoiser
+from edge.models import NAMED
 from edge.timing import noise_frame, time_calls
 from firmware_bridge.frames import PROBE_SHAPE
 from firmware_bridge.readers.scans import create_scan
@@ -27,7 +28,7 @@ TYPES = ["uint8", "uint16", "float32", "float64"]
 
 def commands() -> None:
     times = {}
-    for entry in distribution("luswin-edge").entry_points:
+    for entry in distribution("luswin-edge").entry_points.select(group="console_scripts"):
         call = partial(subprocess.run, [entry.name, "--help"], check=True, capture_output=True)
         times[entry.name] = time_calls(call, seconds=0).p50_ms
     slowest = max(times, key=times.get)
@@ -36,11 +37,11 @@ def commands() -> None:
     )
 
 
-def frames(runtime: str) -> None:
-    print(f"| {runtime} | First call, ms | ms, over types and orders | ns a pixel | Stack, ms a frame |")
+def frames(engine: str) -> None:
+    print(f"| {engine} | First call, ms | ms, over types and orders | ns a pixel | Stack, ms a frame |")
     print("|---|--:|--:|--:|--:|")
     for shape in SHAPES:
-        with Denoiser(runtime=runtime) as denoise:
+        with Denoiser(engine) as denoise:
             first_ms = once_ms(partial(denoise, noise_frame(shape)))
             kinds = (
                 np.asarray(noise_frame(shape, kind), order=order) for kind, order in product(TYPES, "CF")
@@ -91,6 +92,6 @@ def once_ms(call) -> float:
 if __name__ == "__main__":
     commands()
     long_stream()
-    frames("onnxruntime")
-    frames("openvino")
+    for name in NAMED:
+        frames(name)
     loader()

@@ -29,30 +29,34 @@ from edge.timing import noise_frame, time_calls, time_denoiser
 from firmware_bridge.console import command, import_extra, positive
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import PROBE_SHAPE
-from firmware_bridge.output import atomic_output
-from firmware_bridge.source import content_hash
+from firmware_bridge.output import NO_KIND, checked_output
+from firmware_bridge.source import ScanInfo, content_hash
 from trainer.recipe import PRESETS, Recipe
 
 STUDENT = Recipe.model
 TUNING_FRAMES, TEST_FRAMES = 16, 64
+SIMULATED_FRAMES = {"train": 1000, "test": TEST_FRAMES}
 COMMON = {
     "lesions": 0.0,
     "seams": 0.0,
+    "slopes": 0.0,
     "cosine": True,
     "patience_epochs": None,
-    "reviews": 6,
-    "validation_crops": 32,
+    "reviews": 2,
+    "validation_crops": 16,
 }
-# Small crops and few reviews give a heavy network hundreds of steps in a minute, rather than tens.
-HEAVY = {"crop": 48, "batch": 4, "reviews": 2}
+# Muon's step would take the widest networks longer than all the rest of theirs, so all get AdamW.
+PLAIN = COMMON | {"optimizer": "adamw", "learning_rate": 2e-3}
+HEAVY = PLAIN | {"crop": 48, "batch": 4}  # for hundreds of steps in a minute, rather than tens
 RIVALS: dict[str, dict] = {
+    "c32-fast": PLAIN,
     "tear": PRESETS["tear"] | COMMON,
     "tear-ungated": PRESETS["tear"] | COMMON,
-    "dncnn": COMMON | HEAVY,
-    "unet": COMMON | HEAVY,
-    "swin-unet": COMMON | HEAVY | {"crop": 64, "learning_rate": 5e-4},
+    "dncnn": HEAVY,
+    "unet": HEAVY,
+    "swin-unet": HEAVY | {"crop": 64, "learning_rate": 5e-4},
 }
-PERCEPTUAL = Recipe(STUDENT, steps=200, crop=64, batch=4, lesions=0, seams=0, reviews=1, validation_crops=32)
+PERCEPTUAL = Recipe(STUDENT, steps=200, crop=64, batch=4, **PLAIN)
 # Liao et al., Photonics 10(4):468, 2023, on their own data: by size with L2 loss, and c64 by weight.
 PAPER_SIZES_DB = {"c64": 26.77, "c48": 26.72, "c32": 26.61, "b3": 26.71}
 PAPER_PERCEPTUAL_DB = {0: 26.77, 0.01: 26.92}
@@ -93,6 +97,17 @@ class Frames:
         return tuple(np.mean(self.each(figures), axis=0).tolist())
 
 
+def simulate(out: Path) -> tuple[Path, Path]:
+    """Many scanners, with exact targets. No shipped model has seen these seeds."""
+    from quantize.shipped.data import SIMULATED_SHAPE, simulated_pair, write_pairs
+
+    for seed, (part, count) in enumerate(SIMULATED_FRAMES.items(), start=100):
+        write_pairs(
+            out / part, ScanInfo(part, simulated=True), (count, *SIMULATED_SHAPE), simulated_pair, seed
+        )
+    return out / "train", out / "test"
+
+
 def prepare(name: str, recipe: Recipe, train: Frames, test: Frames, out: Path) -> Row:
     """Trains, quantizes and scores one network, as far as that has not been done."""
     from quantize.run import quantize
@@ -108,7 +123,7 @@ def prepare(name: str, recipe: Recipe, train: Frames, test: Frames, out: Path) -
         if not model.exists():
             quantize(checkpoint, train.path, model, None, math.inf, 0)  # tuning would be extra training
         millions = sum(weight.numel() for weight in checkpoint.network.parameters()) / 1e6
-        with Denoiser(model) as denoiser, atomic_output(scores) as draft:
+        with Denoiser(model) as denoiser, checked_output(scores, NO_KIND, replace=True) as draft:
             draft.write_text(json.dumps([*test.score(denoiser), millions]))
     psnr_db, similarity, millions = json.loads(scores.read_text())
     history = list(csv.DictReader((folder / "history.csv").read_text().splitlines()))
@@ -119,7 +134,7 @@ def prepare(name: str, recipe: Recipe, train: Frames, test: Frames, out: Path) -
 
 
 def latency_ms(model: Path, frame: np.ndarray, seconds: float) -> float:
-    """The faster form counts, since our CPU engine has integer products for linear layers only."""
+    """The faster form counts, since not every layer has a quick integer kernel."""
     times = []
     for float_reference in (False, True):
         with Denoiser(model, float_reference=float_reference) as denoiser:
@@ -127,16 +142,7 @@ def latency_ms(model: Path, frame: np.ndarray, seconds: float) -> float:
     return min(times)
 
 
-def verdict(row: Row, student: Row) -> str:
-    if not row.psnr_db > student.psnr_db:
-        return ""
-    gain = f"+{row.psnr_db - student.psnr_db:.2f} dB"
-    if row.latency_ms <= student.latency_ms:
-        return f"**beats it: {gain}, and no slower**"
-    return f"{gain} for {row.latency_ms / student.latency_ms:.1f}x the time"
-
-
-def table(rows: Sequence[Row], student: Row | None = None) -> str:
+def table(rows: Sequence[Row]) -> str:
     """Columns with nothing in them are left out."""
 
     def numbers(field: str, digits: int) -> list[str]:
@@ -151,15 +157,9 @@ def table(rows: Sequence[Row], student: Row | None = None) -> str:
         "SSIM": numbers("ssim", 3),
         "Latency, ms": numbers("latency_ms", 1),
         "Paper's PSNR, on its data": numbers("paper_db", 2),
-        f"Ahead of {STUDENT}": [verdict(row, student) if student else "" for row in rows],
     }
     lines = zip(*([title, "---", *cells] for title, cells in columns.items() if any(cells)), strict=True)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def conclusion(networks: Sequence[Row], student: Row) -> str:
-    winners = [r.name for r in networks if r.psnr_db > student.psnr_db and r.latency_ms <= student.latency_ms]
-    return f"Better than {STUDENT} at equal or lower latency: {', '.join(winners) or 'no other network'}."
 
 
 def plot(rows: Sequence[Row], title: str, path: Path) -> None:
@@ -171,15 +171,15 @@ def plot(rows: Sequence[Row], title: str, path: Path) -> None:
     axes.grid(alpha=0.3)
     figure.suptitle(textwrap.fill(title, 90), fontsize=9)
     figure.legend(loc="outside right center", frameon=False)
-    with atomic_output(path, private=False) as draft:
+    with checked_output(path, NO_KIND, replace=True, private=False) as draft:
         figure.savefig(draft)
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("train", metavar="TRAIN", type=Path, help="a folder of scan files to learn from")
-    add("test", metavar="TEST", type=Path, help="other subjects' scan files, to score on")
+    add("train", metavar="TRAIN", type=Path, nargs="?", help="scan files to learn from (default: simulated)")
+    add("test", metavar="TEST", type=Path, nargs="?", help="other subjects' scan files, to score on")
     add("-o", "--out", metavar="DIR", type=Path, required=True, help="gets the runs and networks.{md,png}")
     add("--minutes", metavar="N", type=positive(float), default=1.0, help="for each network (%(default)s)")
     add("--rivals", metavar="NAME", nargs="*", choices=RIVALS, default=[*RIVALS], help="of %(choices)s")
@@ -203,6 +203,10 @@ def parse() -> argparse.Namespace:
 def main() -> None:
     args = parse()
     import_extra("lightning", "train")
+    if not args.train:
+        args.train, args.test = simulate(args.out)
+    elif not args.test:
+        raise UserError("Give TEST too: other subjects' scans, to score on.")
     train, test = Frames(args.train, TUNING_FRAMES), Frames(args.test, TEST_FRAMES)
     if train.hashes & test.hashes:
         raise UserError(f"{args.test} shares frames with {args.train}. Score on other subjects' scans.")
@@ -212,7 +216,7 @@ def main() -> None:
 
     networks, weighted = [], []
     for name in dict.fromkeys([STUDENT, *args.rivals, *(PAPER_SIZES_DB if args.sizes else ())]):
-        recipe = Recipe(name, minutes=args.minutes, **RIVALS.get(name, COMMON))
+        recipe = Recipe(name, minutes=args.minutes, **RIVALS.get(name, PLAIN))
         row = prepare(name, recipe, train, test, args.out)
         networks.append(replace(row, paper_db=PAPER_SIZES_DB.get(name, math.nan)))
     # The feature loss slows each step severalfold, so equal time would measure only that.
@@ -230,16 +234,15 @@ def main() -> None:
             row.latency_ms = latency_ms(args.out / row.name / "model.onnx", frame, args.seconds)
         title = (
             f"Minutes of training for each network: {args.minutes:g}. Latency: the median for a "
-            f"{frame.shape[0]} x {frame.shape[1]} frame in onnxruntime, INT8 or float, whichever is faster, "
+            f"{frame.shape[0]} x {frame.shape[1]} frame in the default runtime, INT8 or float, whichever is faster, "
             f"on the {processor_name()}. Cores used: {cv2.getNumberOfCPUs()}."
         )
         plot([blurred, *networks], title, args.out / "networks.png")
-        student = networks[0]
-        parts = [title, table([untouched, blurred, *networks], student), conclusion(networks, student)]
+        parts = [title, table([untouched, blurred, *networks])]
     if weighted:
         parts += [f"{STUDENT} by the weight of the {args.vgg} feature loss:", table(weighted)]
     report = "\n\n".join(parts) + "\n"
-    with atomic_output(args.out / "networks.md", private=False) as draft:
+    with checked_output(args.out / "networks.md", NO_KIND, replace=True, private=False) as draft:
         draft.write_text(report, "utf-8")
     print(f"\n{report}")
 

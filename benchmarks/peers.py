@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,10 @@ from edge import Denoiser
 from edge.builders.engine import build_engine
 from edge.engines.cpu import processor_name
 from edge.engines.fused import FusedEngine
-from edge.engines.runtimes import import_openvino
-from edge.graph.edit import load_model, without_quantization
-from edge.models import SHIPPED
+from edge.engines.runtimes import RUNTIMES, import_openvino
+from edge.graph.edit import load_model
+from edge.models import NAMED
+from edge.ort import import_onnxruntime
 from edge.timing import time_calls
 from firmware_bridge.frames import PROBE_SHAPE, from_unit
 from firmware_bridge.simulator import SimulatedSkin
@@ -52,13 +54,11 @@ def torch_models(device: str, dtype: torch.dtype) -> Iterator[tuple[str, Callabl
 
 
 def cpu_rows(stack: ExitStack) -> Iterator[Row]:
-    import onnxruntime  # after `edge`, which turns its usage reports off
-
+    onnxruntime = import_onnxruntime()
     textbook, frames = TextbookLUSwin("c32").eval(), torch.tensor(FRAME[None])
     textbook(frames)
     exported = torch.onnx.export(textbook, (frames,), input_names=["frames"], opset_version=20, verbose=False)
-    shipped = load_model(SHIPPED)[0]
-    graphs = {TEXTBOOK: exported.model_proto, OURS_FLOAT: without_quantization(shipped), OURS: shipped}
+    graphs = {TEXTBOOK: exported.model_proto} | {name: load_model(path)[0] for name, path in NAMED.items()}
     core = import_openvino().Core()
     for model, graph in graphs.items():
         feed = {"frames": FRAME[None] if model == TEXTBOOK else FRAME}
@@ -69,10 +69,11 @@ def cpu_rows(stack: ExitStack) -> Iterator[Row]:
         request = core.compile_model(network, "CPU").create_infer_request()
         yield model, "stock OpenVINO", timed(partial(request.infer, feed))
     dtype = torch.bfloat16 if has_bfloat16("cpu") else torch.float32
-    for model, call in torch_models("cpu", dtype):
-        yield model, f"torch.compile, {str(dtype).removeprefix('torch.')}", timed(call)
-    for runtime, label in (("onnxruntime", "`Denoiser()`"), ("openvino", '`Denoiser(runtime="openvino")`')):
-        yield OURS, label, timed(partial(stack.enter_context(Denoiser(runtime=runtime)), PIXELS))
+    model, call = next(torch_models("cpu", dtype))
+    yield model, f"torch.compile, {str(dtype).removeprefix('torch.')}", timed(call)
+    for name, runtime in product(NAMED, RUNTIMES):
+        denoise = stack.enter_context(Denoiser(name, runtime))
+        yield name, f"`Denoiser` in {runtime}", timed(partial(denoise, PIXELS))
 
 
 def gpu_rows(stack: ExitStack) -> Iterator[Row]:
@@ -105,10 +106,10 @@ def print_table(device: str, rows: list[Row], rounds: int) -> None:
     times_ms = [statistics.median(column) for column in zip(*turns, strict=True)]
     textbook = [ms for (model, *_), ms in zip(rows, times_ms, strict=True) if model == TEXTBOOK]
     print(f"\n{device}; one 300x600 frame; the median of {rounds} turns.\n")
-    print(f"| Model | Run by | ms | Against the textbook in {rows[0][1]} | Against the fastest textbook |")
-    print("|---|---|--:|--:|--:|")
+    print("| Model | Run by | ms | Against the fastest textbook |")
+    print("|---|---|--:|--:|")
     for (model, runner, _), ms in zip(rows, times_ms, strict=True):
-        print(f"| {model} | {runner} | {ms:.3g} | {textbook[0] / ms:.1f}x | {min(textbook) / ms:.1f}x |")
+        print(f"| {model} | {runner} | {ms:.3g} | {min(textbook) / ms:.1f}x |")
 
 
 @torch.no_grad()

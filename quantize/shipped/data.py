@@ -79,15 +79,21 @@ def _subjects(public: Path) -> Iterator[tuple[str, int, tuple[int, int], MakePai
 
 
 def write_data(public: Path, folder: Path) -> None:
-    """Files that are already there stay, so that a resumed run finds the same data."""
     for seed, (subject, count, shape, make_pair) in enumerate(_subjects(public)):
-        path, rng = folder / f"{subject}-pairs.h5", np.random.default_rng(seed)
-        if path.exists():
-            continue
         info = ScanInfo(subject, simulated=subject in SIMULATED)
-        with create_scan(path, info, 1, count, shape, np.uint16) as file:
-            truth = file.create_dataset("truth", (count, *shape), np.uint16)
-            for index in progress(range(count), count, subject):
-                frame, free = make_pair(rng)
-                file["repeats"][0, index] = from_unit(frame, np.uint16)
-                truth[index] = from_unit(free + MODEL_GRAIN * (frame - free), np.uint16)
+        write_pairs(folder, info, (count, *shape), make_pair, seed)
+
+
+def write_pairs(
+    folder: Path, info: ScanInfo, size: tuple[int, int, int], make_pair: MakePair, seed: int
+) -> None:
+    """A file that is already there stays, so that a resumed run finds the same data."""
+    path, rng = folder / f"{info.subject}-pairs.h5", np.random.default_rng(seed)
+    if path.exists():
+        return
+    with create_scan(path, info, 1, size[0], size[1:], np.uint16) as file:
+        truth = file.create_dataset("truth", size, np.uint16)
+        for index in progress(range(size[0]), size[0], info.subject):
+            frame, free = make_pair(rng)
+            file["repeats"][0, index] = from_unit(frame, np.uint16)
+            truth[index] = from_unit(free + MODEL_GRAIN * (frame - free), np.uint16)

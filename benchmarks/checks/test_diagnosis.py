@@ -1,7 +1,5 @@
-import sys
-from pathlib import Path
-
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -25,7 +23,7 @@ def test_the_measures_match_a_worked_example():
 
 
 def test_it_learns_from_the_original_images_and_not_from_a_denoiser_that_erases_them(
-    run, tmp_path, make_model
+    tmp_path, monkeypatch, capsys
 ):
     rng = np.random.default_rng(0)
     for number in range(40):
@@ -34,6 +32,11 @@ def test_it_learns_from_the_original_images_and_not_from_a_denoiser_that_erases_
         pixels[20:40] += 150 if name == "B" else 0
         (tmp_path / name).mkdir(exist_ok=True)
         Image.fromarray(pixels).save(tmp_path / name / f"{name}-{number}-1.png")
-    options = "--engine", make_model("clean = Sub(frames, frames)"), "--frame", "64x64", "--seeds", 2
-    said = run(sys.executable, Path(diagnosis.__file__), tmp_path, *options, "--epochs", 40).stdout
+    header = '<ir_version: 9, opset_import: ["" : 20]> erase (float[B,D,A] frames) => (float[B,D,A] clean)'
+    onnx.save(onnx.parser.parse_model(header + "{ clean = Sub(frames, frames) }"), tmp_path / "erase.onnx")
+    monkeypatch.chdir(tmp_path)
+    words = "diagnosis.py . --engine erase.onnx --frame 64x64 --seeds 2 --epochs 40"
+    monkeypatch.setattr("sys.argv", words.split())
+    assert diagnosis.main() == 0
+    said = capsys.readouterr().out
     assert "| Original | 100.0 ± 0.0 |" in said and "| Denoised | 50.0 ± 0.0 |" in said

@@ -6,7 +6,6 @@ import platform
 import re
 from pathlib import Path
 
-import cv2
 import numpy as np
 from cachetools import LRUCache
 from onnx import ModelProto
@@ -23,7 +22,6 @@ from firmware_bridge.frames import Shape, full_scale
 
 MOST_SIZES, MOST_PIXELS = 5, 2**21  # of those kept compiled, since each holds its working memory
 PIXELS_A_THREAD = 2**14  # with fewer, waking a thread costs more than it saves
-CV_TYPES = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U}
 Compiled = tuple[np.ndarray, Infer]  # the frame to fill, and what denoises it
 
 
@@ -55,20 +53,21 @@ class CpuEngine:
                 self._compiled.popitem()
             self._compiled[shape] = self._compile(shape)
         self._frame, self._infer = self._compiled[shape]
-        self._white, self._cv_type = full_scale(dtype), CV_TYPES.get(dtype.name)
+        self._white = np.float32(full_scale(dtype))
 
     def run(self, frame: np.ndarray, out: np.ndarray) -> None:
-        # addWeighted scales, rounds and saturates in one pass, in half the time that numpy takes.
-        cv2.addWeighted(frame, 1 / self._white, frame, 0, 0, self._frame, cv2.CV_32F)
+        # Not by OpenCV, whose threads go on spinning on the cores that the model needs.
+        np.multiply(frame, 1 / self._white, out=self._frame, dtype=np.float32)
         clean = self._infer()[0]
         if not math.isfinite(np.vdot(clean, clean)):
             raise EngineFault(
                 f"{self._path} gave NaN or an infinity. Check its weights, or use another model."
             )
-        if self._cv_type is None:
-            np.clip(clean, 0, 1, out=out)
-        else:
-            cv2.addWeighted(clean, self._white, clean, 0, 0, out, self._cv_type)
+        if not self.model.variant:  # ours end with this
+            np.clip(clean, 0, 1, out=clean)
+        if self._white > 1:
+            np.rint(np.multiply(clean, self._white, out=clean), out=clean)
+        np.copyto(out, clean, casting="unsafe")
 
     def twin(self) -> "CpuEngine":
         twin = copy.copy(self)

@@ -1,6 +1,6 @@
 """What each method does to planted features, and what it shows where none was planted."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ SIZES_PX = (2, 4, 6, 8, 12, 16, 24)
 GREY_LEVELS = 20
 DARK_FEATURES = [Feature(kind, size, -GREY_LEVELS) for kind in KINDS for size in SIZES_PX]
 STANDARD_LESION = Feature("lesion", 12, -GREY_LEVELS)
+STANDARD_TURNS = 4  # the gate rests on it, so it is planted several times over
 KEPT_SHARE = 0.85
 SURROUND_PX = 4
 SHOWN_SHARE, QUIET_SHARE = 0.5, 0.25  # of the planted contrast
@@ -36,8 +37,8 @@ class FeatureTest:
         plain, tissue = pictures(repeats), truths.uncropped(truths.tissue)
         truth = truths.frame.truth.copy()
         truth[truths.region] = truths.strict
-        for dark, bright in self._pairs:  # they share a frame, which halves the engine's work
-            rng = np.random.default_rng([truths.frame.index, DARK_FEATURES.index(dark)])
+        for dark, bright, turn in self._turns():  # they share a frame, which halves the engine's work
+            rng = np.random.default_rng([truths.frame.index, DARK_FEATURES.index(dark), turn])
             if not (anywhere := random_spots(dark, tissue, rng, SURROUND_PX)):
                 continue
             read = _Reader(dark, anywhere, truth.shape[1])
@@ -59,6 +60,11 @@ class FeatureTest:
                 for method, picture in marked.items():
                     kept, shift = read(picture - plain[method])
                     self._add((method, feature), group, _added=added, _kept=kept, _shift=shift)
+
+    def _turns(self) -> Iterator[tuple[Feature, Feature, int]]:
+        for dark, bright in self._pairs:
+            for turn in range(STANDARD_TURNS if dark == STANDARD_LESION else 1):
+                yield dark, bright, turn
 
     def _add(self, key: Hashable, group: Group, **at_spots: np.ndarray) -> None:
         for name, values in at_spots.items():

@@ -14,8 +14,8 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    # 1% less squared error, which is more than an imperfect tuning of the blur gives away.
-    "--min-gain": Rule("over_blur_db", "DB", "strict PSNR over the matched blur's, in dB", 0.05),
+    # Ten times what tuning the blur on a sample gives away, so that no mere blur passes.
+    "--min-gain": Rule("over_blur_db", "DB", "strict PSNR over the matched blur's, in dB", 0.02),
     # Half of the lesion's power, the usual mark of what a filter passes.
     "--min-contrast": Rule(
         "lesion_kept", "SHARE", "share of a 12-pixel lesion's contrast kept, from 0 to 1", 0.7

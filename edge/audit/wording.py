@@ -38,23 +38,24 @@ class Row(NamedTuple):
     """A figure on the first sheet."""
 
     title: str
-    pattern: str
+    pattern: str  # takes the value and its decimals
+    decimals: int
     better: str
     always: bool = True  # or only where it has a limit
 
 
 ROWS = {
-    "over_blur_db": Row("Lead in accuracy over the blur", "{:+.2f} dB", "higher"),
-    "lesion_kept": Row("Contrast kept in a faint 12-pixel lesion", "{:.1%}", "higher"),
-    "invented_spots": Row("Invented spots in a frame", "{:.1f}", "lower"),
-    "grain_kept": Row("Speckle kept", "{:.1%}", "lower"),
-    "repeats_worth": Row("Worth, in averaged repeats", "{:.1f}", "higher"),
-    "sharpness": Row("Steepness kept at edges", "{:.0%}", "higher"),
-    "false_share": Row("Plain places that seem to hold a feature", "{:.1%}", "lower"),
-    "psnr_db": Row("PSNR", "{:.2f} dB", "higher", always=False),
-    "ssim": Row("SSIM", "{:.3f}", "higher", always=False),
-    "worst_float_db": Row("Worst agreement with the float model", "{:.1f} dB", "higher", always=False),
-    "grid": Row("Steps at patch boundaries", "{:.2f}", "lower", always=False),
+    "over_blur_db": Row("Lead in accuracy over the blur", "{:+.{}f} dB", 2, "higher"),
+    "lesion_kept": Row("Contrast kept in a faint 12-pixel lesion", "{:.{}%}", 1, "higher"),
+    "invented_spots": Row("Invented spots in a frame", "{:.{}f}", 1, "lower"),
+    "grain_kept": Row("Speckle kept", "{:.{}%}", 1, "lower"),
+    "repeats_worth": Row("Worth, in averaged repeats", "{:.{}f}", 1, "higher"),
+    "sharpness": Row("Steepness kept at edges", "{:.{}%}", 0, "higher"),
+    "false_share": Row("Plain places that seem to hold a feature", "{:.{}%}", 1, "lower"),
+    "psnr_db": Row("PSNR", "{:.{}f} dB", 2, "higher", always=False),
+    "ssim": Row("SSIM", "{:.{}f}", 3, "higher", always=False),
+    "worst_float_db": Row("Worst agreement with the float model", "{:.{}f} dB", 1, "higher", always=False),
+    "grid": Row("Steps at patch boundaries", "{:.{}f}", 2, "lower", always=False),
 }
 VERDICTS = {PASSED: "Passed", FAILED: "Failed", NOT_MEASURED: "Could not be measured"}
 
@@ -71,8 +72,20 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def shown(figure: str, value: float | None) -> str:
-    return "not measured" if value is None else ROWS[figure].pattern.format(value)
+def shown(figure: str, value: float | None, apart_from: float | None = None) -> str:
+    """With more decimals where it would otherwise read the same as a limit."""
+    if value is None:
+        return "not measured"
+    row = ROWS[figure]
+    for decimals in range(row.decimals, row.decimals + 4):
+        text = row.pattern.format(value, decimals)
+        if apart_from is None or text != row.pattern.format(apart_from, decimals):
+            break
+    return text
+
+
+def checked_value(check: Mapping[str, Any]) -> str:
+    return shown(check["figure"], check["value"], check["limit"])
 
 
 def limit(check: Mapping[str, Any]) -> str:
@@ -85,13 +98,12 @@ def deciding_sentence(engine: Mapping[str, Any]) -> str:
     if engine["verdict"] == PASSED:
         gain = deciding[0]
         return (
-            f"It meets every limit, and is {gain['value']:.2f} dB closer to the truth than the best blur "
+            f"It meets every limit, and scores {checked_value(gain)} in accuracy against the best blur "
             f"that keeps lesions as well (limit: {limit(gain)})."
         )
     if engine["verdict"] == FAILED:
         return " ".join(
-            f"{ROWS[check['figure']].title}: {shown(check['figure'], check['value'])}, "
-            f"but it must be {limit(check)}."
+            f"{ROWS[check['figure']].title}: {checked_value(check)}, but it must be {limit(check)}."
             for check in deciding
         )
     if not engine["subjects"] and engine["seen_subjects"]:

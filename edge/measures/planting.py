@@ -62,10 +62,14 @@ def random_spots(
 
 def well_apart(feature: Feature, spots: list[Spot]) -> list[Spot]:
     rows, columns = (side + GAP_PX for side in feature.cover.shape)
+    taken = np.zeros(np.max([(0, 0), *spots], axis=0) + 1, bool)
     kept: list[Spot] = []
     for depth, aline in spots:
-        if all(abs(depth - other[0]) >= rows or abs(aline - other[1]) >= columns for other in kept):
+        if not taken[depth, aline]:
             kept.append((depth, aline))
+            taken[max(0, depth - rows + 1) : depth + rows, max(0, aline - columns + 1) : aline + columns] = (
+                True
+            )
     return kept
 
 

@@ -35,12 +35,12 @@ def box_blur(make_model):
 
 @pytest.fixture(scope="session")
 def evaluate(tmp_path_factory):
-    """Runs edge-eval in this process and returns its JSON. Bad input raises."""
+    """Runs edge-eval in this process, by default on a sample of one, and returns its JSON. Bad input raises."""
 
     def run(*words):
         path = tmp_path_factory.mktemp("audit") / "audit.json"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(sys, "argv", ["edge-eval", "--json", str(path), *map(str, words)])
+            patch.setattr(sys, "argv", ["edge-eval", "--json", str(path), "--sample=1", *map(str, words)])
             code = main.__wrapped__()
         results = json.loads(path.read_text())
         assert code == (0 if results["passed"] else 1)

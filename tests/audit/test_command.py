@@ -120,7 +120,7 @@ def test_frames_without_a_truth_are_counted_and_passed_over(
 ):
     repeats = simulate(frames=3)
     repeats[:, 1] = 0
-    results = evaluate(write_scan(tmp_path / "raw.h5", repeats), "--engine", passthrough, "--sample", 1)
+    results = evaluate(write_scan(tmp_path / "raw.h5", repeats), "--engine", passthrough)
     assert (results["data"]["frames"], results["data"]["skipped_frames"]) == (2, 1)
     assert results["data"]["sample"] == ["raw.h5, frame 0"]
     assert values(results["methods"][NAME]["overall"]) == pytest.approx(
@@ -201,7 +201,7 @@ def test_volumes_with_one_repeat_are_audited_as_they_are(evaluate, box_blur, tmp
     frames, cleans = sweep(5)
     tifffile.imwrite(tmp_path / "sweep.tif", frames, photometric="minisblack")
     np.save(tmp_path / "still.npy", sweep(3, step=0)[0])
-    results = evaluate(tmp_path / "sweep.tif", tmp_path / "still.npy", "--engine", box_blur, "--sample", 1)
+    results = evaluate(tmp_path / "sweep.tif", tmp_path / "still.npy", "--engine", box_blur)
     said = capsys.readouterr().out
     assert "For 5 frames with one repeat, aligned neighbouring frames serve as the truth" in said
     assert re.search("Left out: .*still.npy.*still probe", said)
@@ -251,7 +251,7 @@ def test_the_cost_of_quantization_names_the_worst_frame(
     path = write_aligned(tmp_path / "bright.h5", repeats)
     assert evaluate(path, "--engine", saturating)["engines"][NAME]["against_float"] is None  # foreign
     ours = described(saturating, tmp_path, variant="toy")
-    cost = evaluate(path, "--engine", ours)["engines"][NAME]["against_float"]
+    cost = evaluate(path, "--engine", ours, "--sample", 3)["engines"][NAME]["against_float"]
     assert cost["psnr_lost_db"] > 0.2
     assert cost["worst_frame"] == "bright.h5, frame 1"
     assert cost["worst_psnr_db"] < 35 < cost["psnr_db"]
@@ -289,13 +289,13 @@ def test_classical_baselines(evaluate, simulate, write_aligned, passthrough, tmp
 
 def test_memory_does_not_grow_with_the_frames(evaluate, simulate, write_aligned, passthrough, tmp_path):
     peaks = []
-    for copies in (4, 40):
+    for copies in (2, 20):
         path = write_aligned(tmp_path / f"{copies}.h5", simulate().repeat(copies, axis=1))
         tracemalloc.start()
-        evaluate(path, "--engine", passthrough, "--sample", 1)
+        evaluate(path, "--engine", passthrough)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 72 * 128 * 160 / 2  # half a byte for each further pixel of one repeat
+    assert peaks[1] - peaks[0] < 36 * 128 * 160 / 2  # half a byte for each further pixel of one repeat
 
 
 def test_engines_with_one_file_name_stay_apart(evaluate, scan, passthrough, box_blur, tmp_path):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.audit import gate
+from edge.audit import gate, wording
 from edge.audit.blurs import Blur
 from edge.audit.cautions import about_small_features
 from edge.audit.contenders import Contender
@@ -93,3 +93,12 @@ def test_a_limit_that_cannot_be_measured_is_no_failure(run, scan, make_model):
     said = run("edge-eval", scan, "--engine", quantized_elsewhere, *limits, code=1).stdout
     assert "NOT MEASURED" in said and "--reference" in said
     assert "FAIL" not in said and "Failed" not in said
+
+
+def test_the_shipped_model_passes_on_simulated_repeats(evaluate, simulate, write_aligned, tmp_path):
+    path = write_aligned(tmp_path / "skin.h5", simulate(seed=1001, frames=1, shape=(256, 384)))
+    assert evaluate(path)["verdict"] == "passed"
+
+
+def test_a_figure_never_reads_the_same_as_a_limit_that_it_misses():
+    assert wording.shown("lesion_kept", 0.6998, apart_from=0.7) == "69.98%"

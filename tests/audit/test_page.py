@@ -60,9 +60,9 @@ def test_collapsed_tables_print(opened):
     assert with_tables > pages()
 
 
-def test_the_sheet_holds_three_engines(page, evaluate, clinic, box_blur, tmp_path):  # noqa: F811
+def test_the_sheet_holds_three_engines(page, evaluate, scan, box_blur, tmp_path):  # noqa: F811
     engines = [f"--engine={shutil.copy(box_blur, tmp_path / f'candidate_{n}.onnx')}" for n in range(3)]
-    evaluate(clinic, *engines, "--html", tmp_path / "audit.html", "--sample", 1)
+    evaluate(scan, *engines, "--html", tmp_path / "audit.html")
     page.goto((tmp_path / "audit.html").as_uri())
     assert printed_pages(page) == [1, 1]
 

@@ -1,3 +1,5 @@
+import functools
+
 import cv2
 import h5py
 import numpy as np
@@ -36,6 +38,7 @@ def test_the_simulators_answer_undoes_its_motion():
 
 def test_hand_motion_is_found_within_three_tenths_of_a_pixel():
     scan = MovingScan(600, 2, seed=11)
+    scan.read = functools.cache(scan.read)
     tissue, errors, misses = tissue_mask(scan.looks(0, 60).clean), [], []
     for frame in register(scan, range(48, 72)):
         drift = frame.motions[0].drift_planes

@@ -17,7 +17,7 @@ LAST = 'axes = ["depth", "aline", "frame"]'
 RAW = 'dtype = "uint16"\nbyte_order = "big"\nbits = 12\ndepth = 300\nalines = 600\naxes = ["aline", "depth"]'
 CASES = {  # name: shape, type, profile
     "volume.npy": (VOLUME, "u1", ""),
-    "fortran.npy": (VOLUME, "u1", ""),
+    "fortran.npy": (VOLUME, "u1", 'axes = ["frame", "depth", "aline"]'),
     "db.npy": ((900, 300, 600), "f4", 'values = "db"\nwindow_db = [0, 255]'),
     "12-bit.raw": ((1800, 300, 600), ">u2", RAW),
     "volume.tif": (VOLUME, "u1", ""),
@@ -25,7 +25,6 @@ CASES = {  # name: shape, type, profile
     "v5.mat": (VOLUME, "u1", LAST),
     "v73.mat": (VOLUME, "u1", LAST),
     "volume.dcm": (VOLUME, "u1", ""),
-    "volume.oct": ((900, 300, 600), "f4", "window_db = [0, 255]"),
     "pictures": (VOLUME, "u1", ""),
     "one-small.npy": ((64, 64), "u1", ""),
     "many-small.tif": ((6000, 64, 64), "u2", ""),
@@ -36,17 +35,18 @@ CASES = {  # name: shape, type, profile
 def make(path: Path) -> None:
     import h5py
     import numpy as np
+    import pydicom
     import scipy.io
     import tifffile
     from PIL import Image
 
     from benchmarks.bridge import passthrough_model
-    from tests.files import samples
 
     with passthrough_model() as model:
         shutil.copy(model, path.with_name("passthrough.onnx"))
     shape, dtype, profile = CASES[path.name]
-    frame = samples.speckle(*shape[-2:], dtype="u1" if profile else dtype)
+    white = {"u2": 65535, "f8": 1}.get(dtype, 255)
+    frame = white * np.random.default_rng(0).random(shape[-2:])
     frame[32:] = frame.mean()  # flat, so that the compressed files are quick to make
     stack = np.broadcast_to(frame.astype(dtype), shape)
     match path.name.partition("."):
@@ -62,14 +62,16 @@ def make(path: Path) -> None:
         case ("v5", _, _):
             scipy.io.savemat(path, {"volume": stack.transpose(1, 2, 0)}, do_compression=True)
         case ("v73", _, _):
-            samples.save_matlab73(path, stack.transpose(1, 2, 0))
+            with h5py.File(path, "w", userblock_size=512) as file:
+                file.create_dataset("volume", data=stack.swapaxes(1, 2), compression="gzip")
         case (_, _, "dcm"):
-            samples.save_dicom(path, stack)
-        case (_, _, "oct"):
-            samples.save_thorlabs(path, stack)
+            dataset = pydicom.Dataset()
+            dataset.SOPClassUID = pydicom.uid.OphthalmicTomographyImageStorage
+            dataset.set_pixel_data(stack, "MONOCHROME2", 8)
+            dataset.save_as(path, enforce_file_format=True)
         case _:
             path.mkdir()
-            Image.fromarray(frame).save(path / "0.png")
+            Image.fromarray(stack[0]).save(path / "0.png")
             for index in range(1, len(stack)):
                 (path / f"{index}.png").write_bytes((path / "0.png").read_bytes())
 

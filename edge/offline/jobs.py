@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from firmware_bridge.console import note
 from firmware_bridge.errors import UserError
 from firmware_bridge.readers import check_present, is_result
 from firmware_bridge.readers.folders import list_folder, no_frames
@@ -39,6 +40,8 @@ def plan_jobs(source: Path, output: str, file_format: str | None) -> list[Job]:
     if not source.is_dir():
         return _mirrored(source.parent, [source], target, file_format)
     files, faults = _files_below(source, target)
+    if sum(not file.is_dir() and reader_for(file) == "dicom" for file in files) > 1:
+        note("each DICOM file gives its own result. For a series as one stack, in order, name a .tif as OUT.")
     failed = [Job(path, target, error) for path, error in faults.items()]
     return _mirrored(source, files, target, file_format) + failed
 

@@ -7,9 +7,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Client"]
 
-DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
-DEFAULT_TIMEOUT_S = 10.0
-
 
 def __getattr__(name: str) -> object:
     if name not in __all__:

@@ -11,8 +11,8 @@ from edge.cart.record import Choices, InstallRecord, Trial, load_record
 from edge.cart.settings import Settings, back_up_settings, load_settings
 from edge.cart.system import as_service, ask, run, succeeds
 from edge.cart.trials import engines_to_try, try_engine
-from firmware_bridge import DEFAULT_ADDRESS
 from firmware_bridge.console import note
+from firmware_bridge.defaults import DEFAULT_ADDRESS
 from firmware_bridge.errors import UserError
 
 REPORT = f"{places.VENV}/bin/edge-doctor --report report.json"

@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 from edge.commands.options import add_engine_options, add_picture_options
-from firmware_bridge import DEFAULT_ADDRESS
 from firmware_bridge.commands.options import add_profile_option, add_replace_option
 from firmware_bridge.console import command, positive
+from firmware_bridge.defaults import DEFAULT_ADDRESS
 from firmware_bridge.errors import UserError
 
 VIEW_PORT = 8765

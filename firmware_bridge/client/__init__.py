@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from firmware_bridge import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S, wire
+from firmware_bridge import wire
 from firmware_bridge.client.address import endpoint
 from firmware_bridge.client.connection import MS, Connection, Reply, Sent
+from firmware_bridge.defaults import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import check_shape
 from firmware_bridge.wire import Flag, Header, Place, Status

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firmware_bridge import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S
 from firmware_bridge.console import positive
+from firmware_bridge.defaults import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_S
 
 if TYPE_CHECKING:
     from firmware_bridge.client import Client

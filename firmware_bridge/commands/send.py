@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firmware_bridge import DEFAULT_ADDRESS
 from firmware_bridge.commands.connecting import add_server_options, connect
 from firmware_bridge.commands.options import add_profile_option, add_replace_option
 from firmware_bridge.console import command, frame_size, positive
+from firmware_bridge.defaults import DEFAULT_ADDRESS
 from firmware_bridge.errors import UserError
 
 if TYPE_CHECKING:

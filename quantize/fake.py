@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from edge.graph.weights import INT8_RANGE
+from edge.graph.weights import INT8_RANGE, LARGEST_WEIGHT
 from trainer.networks.base import Network
 
 Scales = dict[str, float]  # of each quantized layer's input, by the layer's name
@@ -23,13 +23,13 @@ def quantized_layers(network: Network) -> dict[str, nn.Linear | nn.Conv2d]:
     }
 
 
-def scale_for(peak: Tensor) -> Tensor:
+def scale_for(peak: Tensor, largest: int = max(INT8_RANGE)) -> Tensor:
     """Exact in FP16, so that half-precision engines round to the same grid."""
-    return (peak.float() / max(INT8_RANGE)).clamp(min=SMALLEST_SCALE).half().float()
+    return (peak.float() / largest).clamp(min=SMALLEST_SCALE).half().float()
 
 
 def weight_scales(weight: Tensor) -> Tensor:
-    return scale_for(weight.detach().abs().flatten(1).amax(1))
+    return scale_for(weight.detach().abs().flatten(1).amax(1), LARGEST_WEIGHT)
 
 
 def fake_quantize(x: Tensor, scale: Tensor | float) -> Tensor:

@@ -15,7 +15,8 @@ ADAM_STEP_RMS = 0.2  # Muon's steps are scaled to it, so that one learning rate 
 
 
 def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for name, weight in network.named_parameters():
         is_inner = weight.ndim > 1 and name.endswith("weight") and not name.startswith(network.float_layers)
         (matrices if is_inner else others).append(weight)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edge import Denoiser
 from firmware_bridge.simulator import SimulatedSkin
-from quantize.fake import fake_quantize, fake_quantized
+from quantize.fake import fake_quantize, fake_quantized, weight_scales
 from tests.models import untrained
 from trainer.checkpoint import load_checkpoint
 from trainer.networks import build_network
@@ -43,6 +43,11 @@ def test_aligned_not_padded():
 def test_fake_quantization_rounds_half_to_even_and_saturates():
     values = torch.tensor([0.25, 0.75, -1.25, 100, -100])
     assert fake_quantize(values, 0.5).tolist() == [0, 1, -1, 63.5, -64]
+
+
+def test_weights_use_seven_bits():
+    weight = torch.randn(8, 32, generator=torch.manual_seed(0))
+    assert (weight / weight_scales(weight)[:, None]).round().abs().amax(1).tolist() == [63] * 8
 
 
 @pytest.mark.parametrize("name", ["c32", "b3"])

@@ -77,7 +77,7 @@ class Crops(Dataset[Batch]):
 
     def with_tissue(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """One crop's input, and where that has tissue."""
-        pair = self._pairs[rng.integers(len(self._pairs))]
+        pair = self._pairs[int(rng.integers(len(self._pairs)))]
         frame, target = self._crop(pair, rng)
         return frame, _tissue(target, pair)
 

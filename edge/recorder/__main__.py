@@ -139,11 +139,12 @@ class Recorder:
         self._missing += vanished
         self._check_sealing()
         self._mark()
+        no_folder = ""
         try:
             free_bytes = self._archive.free_bytes()
         except OSError:
             free_bytes = 0
-            self._error = f"The folder {self._archive.folder} is missing"
+            no_folder = f"The folder {self._archive.folder} is missing"
         if free_bytes > SEGMENT_BYTES and time.monotonic() > self._retry_at + RETRY_S:
             self._error = ""  # no frame has failed of late, and none need
         report = {
@@ -153,7 +154,7 @@ class Recorder:
             "frames": self._frames,
             "missing": self._missing,
             "minutes_left": self._minutes_of(free_bytes),
-            "error": self._error,
+            "error": no_folder or self._error,
             "sealed": self._ended and self._archive.sealed,
         }
         if not self._link.outbox:

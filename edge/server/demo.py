@@ -16,7 +16,8 @@ from firmware_bridge.frames import PROBE_FPS, Shape, to_unit
 from firmware_bridge.simulator.scan import SimulatedScan
 from firmware_bridge.wire import Flag
 
-HEADROOM = 0.7  # of the engine's rate; the probe and the viewer share its processor
+# Of the engine's rate: the probe shares its processor, and so may a browser.
+LOAD, LOAD_WHEN_VIEWED = 0.7, 0.45
 
 
 class DemoProbe(Thread):
@@ -25,20 +26,26 @@ class DemoProbe(Thread):
         address: str,
         shape: Shape,
         frame_ms: float,
+        viewed: bool,
         seconds: float | None,
         when_done: Callable[[], None],
     ) -> None:
         super().__init__(daemon=True)
-        self.fps, self.ending = min(PROBE_FPS, HEADROOM * 1000 / frame_ms), Event()
-        self._address, self._seconds, self._when_done = address, seconds or float("inf"), when_done
-        self._shape, self._tally = shape, Tally()
+        self.fps = min(PROBE_FPS, (LOAD_WHEN_VIEWED if viewed else LOAD) * 1000 / frame_ms)
+        self.ending = Event()
+        self._address = address
+        self._seconds = seconds or float("inf")
+        self._when_done = when_done
+        self._shape = shape
+        self._tally = Tally()
         self._clean: dict[int, np.ndarray] = {}
         self._error: Exception | None = None
 
     def run(self) -> None:
         try:
             self._scan = SimulatedScan(self._shape, repeats=1)
-            frames, flags = list(self._scan.inputs()), Flag.SIMULATED | Flag.PROFILED
+            frames = list(self._scan.inputs())
+            flags = Flag.SIMULATED | Flag.PROFILED
             with Client(self._address, flags=flags, pixel_um=self._scan.info.pixel_um) as client:
                 for reply in client.stream(self._sweep(frames), live=True, fps=self.fps):
                     self._tally.add(reply)

@@ -16,6 +16,7 @@ class Follower:
         self._connections = connections
         self._peer = b""
         self._stream = -1
+        self._sequence = -1
         self._connection = -1
         self._silent_ns = 0
 
@@ -30,14 +31,15 @@ class Follower:
             # A descriptor that now carries another sender has been closed and reused.
             connected = self._connection in self._connections and self._connection != connection
             silent = self._silent_ns >= PATIENCE_NS
-            # A sender that has made a new connection keeps its stream; 0 is that of any who name none.
-            reconnected = stream == self._stream != 0 and (silent or not connected)
-            if not reconnected:
+            # A sender that has made a new connection carries on its stream; 0 is that of any who name none.
+            carries_on = stream == self._stream != 0 and frame.header.sequence > self._sequence
+            if not (carries_on and (silent or not connected)):
                 if connected and (through_silence or not silent):
                     return False
                 self.sender += 1
             self._peer = frame.peer
             self._stream = stream
             self._connection = connection
+        self._sequence = frame.header.sequence
         self._silent_ns = 0
         return True

@@ -37,8 +37,10 @@ class Gate:
     def __init__(self, address: str, keys: Path | None = None, insecure: bool = False) -> None:
         local = _local_endpoint(address, guarded=bool(keys) or insecure)
         self.connections: set[int] = set()  # their file descriptors
-        self.rejected, self.last_rejection = 0, ""
-        self._keys, self._context = keys, zmq.Context()
+        self.rejected = 0
+        self.last_rejection = ""
+        self._keys = keys
+        self._context = zmq.Context()
         self.socket = self._context.socket(zmq.ROUTER)
         for option, value in OPTIONS.items():
             self.socket.set(option, value)
@@ -55,7 +57,7 @@ class Gate:
             self.socket.bind(local)
         except (UserError, zmq.ZMQError) as error:
             self.close()
-            cure = " Choose another with --bind, or stop what is using it." * isinstance(error, zmq.ZMQError)
+            cure = "" if isinstance(error, UserError) else " Choose another with --bind, or free this one."
             raise UserError(
                 f"Cannot serve at {address}: {str(error).split(' (addr=')[0].rstrip('.')}.{cure}"
             ) from None
@@ -95,7 +97,8 @@ class Gate:
         )
 
     def _reject(self, whom_and_why: str) -> bool:
-        self.rejected, self.last_rejection = self.rejected + 1, f"Turned away {whom_and_why}."
+        self.rejected += 1
+        self.last_rejection = f"Turned away {whom_and_why}."
         return False
 
 

@@ -68,7 +68,9 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
         if duties.demo:
             from edge.server.demo import DemoProbe
 
-            probe = DemoProbe(gate.address, shape, frame_ms, duties.seconds, when_done=stop.set)
+            probe = DemoProbe(
+                gate.address, shape, frame_ms, bool(taps.url), duties.seconds, when_done=stop.set
+            )
         end_on_signal(probe.ending if probe else stop)
         verdict = "keeps up" if keeps_up else "does NOT keep up"
         size = "{}x{}".format(*shape)

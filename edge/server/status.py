@@ -70,9 +70,9 @@ class StatusLine:
             self._advice = ""
 
     def _show(self, counters: dict[str, Any], second: int, done: bool) -> None:
-        for name in ("last_refusal", "last_rejection"):
+        for name, lead in (("last_refusal", "Refused a frame. "), ("last_rejection", "")):
             if counters[name] and self._is_news(name, counters[name]):
-                self._print("Refused a frame. " * (name == "last_refusal") + counters[name])
+                self._print(lead + counters[name])
         flowing = counters["p50_ms"] is not None and counters["silent_s"] < SILENT_S
         if done:
             state = "stopped"
@@ -99,7 +99,8 @@ class StatusLine:
             self._print(line)
 
     def _is_news(self, topic: str, value: object) -> bool:
-        said, self._said[topic] = self._said.get(topic), value
+        said = self._said.get(topic)
+        self._said[topic] = value
         return said != value
 
     def _print(self, text: str, end: str = "\n") -> None:

@@ -3,17 +3,20 @@
 import json
 import socket
 from functools import partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import h5py
 import numpy as np
 import psutil
 import pytest
 
 from edge.viewer import history
-from edge.viewer.clips import HeldClip
+from edge.viewer.clips import HeldClip, RecordedClip
 from edge.viewer.en_face import en_face
 from edge.viewer.shot import Shot
 from firmware_bridge.errors import UserError
+from firmware_bridge.frames import from_unit, to_unit
 from firmware_bridge.wire import Flag
 from tests.bridge.servers import eventually
 from tests.cart.rig import Rig, ask, flat, numbered
@@ -70,6 +73,17 @@ def test_a_stuck_viewer_costs_the_recorder_nothing(tmp_path, monkeypatch):
             for number in range(20):
                 rig.send(numbered(number), numbered(number))
             rig.recorder_reaches(frames=frames, missing=0)
+
+
+def test_an_acquisition_of_the_released_version_plays():
+    folder = Path(__file__).parents[1] / "released/files/0001"
+    with h5py.File(folder / "0001-00001.h5") as file:
+        row = np.flatnonzero(file["headers"]["denoised"])[0]
+        pair = [from_unit(to_unit(one), np.uint8) for one in (file["repeats"][0, row], file["denoised"][row])]
+        subject = file.attrs["subject"]
+    shot = RecordedClip(folder).shot(0)
+    np.testing.assert_array_equal(shot.pair, pair)
+    assert (shot.facts["subject"], shot.facts["grain"]) == (subject, None)
 
 
 def test_history_is_bounded_and_keeps_the_whole_of_a_long_sweep(monkeypatch):

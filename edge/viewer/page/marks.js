@@ -10,14 +10,15 @@ export const DENOISED = { text: "DENOISED", bold: true, colour: "accent" };
 
 /** @param {Pen} pen @param {Frame} frame @param {Pane} pane */
 export function drawRulers(pen, frame, { picture, seen }) {
-  const perUnit = (picture.w / frameSize(frame).w) * (frame.pixel_um ? 1000 : 1);
+  const size = frameSize(frame);
+  const unit = frame.pixel_um ? 1000 : 1;
   const base = seen.y + seen.h;
   const label = (/** @type {number} */ value) => ({ text: `${+value.toPrecision(4)}`, colour: "quiet" });
-  for (const { value, at } of ticks(picture.y, seen.y, seen.h - 2, perUnit, 30)) {
+  for (const { value, at } of ticks(picture.y, seen.y, seen.h - 2, (unit * picture.h) / size.h, 30)) {
     fill(pen, "quiet", { x: seen.x - 5, y: at, w: 4, h: 1 });
     write(pen, label(value), seen.x - 8, at, "right");
   }
-  for (const { value, at } of ticks(picture.x, seen.x, seen.w - 50, perUnit, 60)) {
+  for (const { value, at } of ticks(picture.x, seen.x, seen.w - 50, (unit * picture.w) / size.w, 60)) {
     fill(pen, "quiet", { x: at, y: base + 1, w: 1, h: 5 });
     write(pen, label(value), at + 3, base + 11);
   }

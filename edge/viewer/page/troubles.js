@@ -9,7 +9,7 @@ const LOW_SPACE_MINUTES = 5;
 const LEVELS = { floor: "noise floor", peak: "peak signal", grain: "speckle" };
 const LINKS = {
   "": "",
-  lost: "The server is not answering. Check that edge-run is running. This page reconnects by itself.",
+  lost: "The server is not answering. Start edge-run again if this lasts. This page reconnects by itself.",
   moved: "The server was restarted with a new address. Open the one that edge-run printed.",
 };
 const INTERRUPTIONS = { restart: "the server was restarted", sender: "another sender took over" };

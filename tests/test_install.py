@@ -40,7 +40,7 @@ def test_the_demo_runs_from_the_whole_product(install, run):
     found = run(sys.executable, "-c", "import edge; print(edge.__file__)", **only(site)).stdout
     assert found.startswith(str(site))
     for path in [*(ROOT / "edge").rglob("*"), *(ROOT / "firmware_bridge").rglob("*")]:
-        if path.is_file() and path.suffix != ".pyc":
+        if path.is_file() and path.suffix not in (".pyc", ".ts"):  # the latter serve only the linter
             assert (site / path.relative_to(ROOT)).exists()
     assert "dB" in run(site / "bin/edge-run", "--demo", "--seconds", 1, **only(site)).stdout
 

@@ -6,11 +6,11 @@
 from itertools import product, takewhile
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, numpy_helper
 
-from edge.graph.shape import fix_shape, index_tables
-from edge.graph.weights import OVERLAP, PATCH, SLOTS, Linear, Step, Weights
-from edge.graph.writer import Writer
+from edge.graph.luswin import LUSwinGraph
+from edge.graph.shape import fix_shape
+from edge.graph.weights import OVERLAP, PATCH, SLOTS, Step
 from firmware_bridge.frames import Shape
 
 
@@ -18,26 +18,13 @@ def for_tensorrt(model: ModelProto, steps: list[Step], shape: Shape) -> ModelPro
     """For one frame of `shape`, in FP32. A model with no steps keeps its own form."""
     if not steps:
         return _with_norm_biases(fix_shape(model, shape))
-    ends = [
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, *shape)) for name in ("frames", "clean")
-    ]
-    lean = helper.make_model(
-        helper.make_graph([], "luswin", ends[:1], ends[1:]),
-        ir_version=model.ir_version,
-        opset_imports=model.opset_import,
-    )
-    weights = Weights(model)
+    network = _Network(model, steps, shape)
     # TensorRT fuses a bias, ReLU or residual into an FP16 product but not into an INT8 one. In the last
     # block of the finest level, whose rounding shows most, that is worth more than an INT8 MLP.
     last_block = takewhile(lambda step: step["kind"] == "layer", reversed(steps[-3:-1]))
     for step, linear, scale in product(last_block, ("fc1", "fc2"), ("input_scale", "weight_scale")):
-        weights.pop(f"{step['name']}.{linear}.{scale}", None)
-    network = _Network(Writer(lean.graph, "lean"), weights, index_tables(model, steps, shape))
-    x = "frames"
-    for step in steps:
-        x = getattr(network, step["kind"])(x, step)
-    network.write("Clip", network.write("Slice", x, [0, 0], shape, [1, 2]), 0.0, 1.0, output="clean")
-    return _with_norm_biases(lean)
+        network.weights.pop(f"{step['name']}.{linear}.{scale}", None)
+    return _with_norm_biases(network.build())
 
 
 def _with_norm_biases(model: ModelProto) -> ModelProto:
@@ -52,49 +39,25 @@ def _with_norm_biases(model: ModelProto) -> ModelProto:
     return model
 
 
-class _Network:
-    """A method for each kind of step. Tokens are (1, token, channel)."""
-
-    def __init__(self, write: Writer, weights: Weights, tables: dict[str, np.ndarray]) -> None:
-        self.write, self._weights, self._tables = write, weights, tables
-        self._skips: list[str] = []
-
+class _Network(LUSwinGraph):
     def embed(self, frames: str, step: Step) -> str:
         """Patches become channels, since TensorRT pads a convolution of one channel."""
         write = self.write
         rows, columns = self._tables[step["rows"]], self._tables[step["columns"]]
-        self._bordered = write("Gather", write("Gather", frames, rows, axis=1), columns, axis=2)
+        self._pixels = self._bordered(frames, step)
         blocks = (len(rows) // PATCH, PATCH, len(columns) // PATCH, PATCH)
-        x = write("Reshape", write("Sub", self._bordered, step["centre"]), blocks)
+        x = write("Reshape", write("Sub", self._pixels, step["centre"]), blocks)
         self._blocks = write("Reshape", write("Transpose", x, perm=[1, 3, 0, 2]), (1, -1, *blocks[::2]))
-        stem = _over_blocks(self._weights["ends.stem.weight"] * step["gain"])
-        x = write("Conv", self._blocks, stem, self._weights["ends.stem.bias"])
+        stem = _over_blocks(self.weights["ends.stem.weight"] * step["gain"])
+        x = write("Conv", self._blocks, stem, self.weights["ends.stem.bias"])
         return write("Transpose", write("Reshape", x, (1, step["dim"], -1)), perm=[0, 2, 1])
 
-    def layer(self, x: str, step: Step) -> str:
-        write, name, dim = self.write, step["name"], step["dim"]
-        qkv = self._linear(self._norm(self._gather(x, step["tokens"]), dim), f"{name}.qkv")
-        x = write("Add", x, self._project(self._attend(qkv, step), step))
-        hidden = self._linear(self._norm(x, dim), f"{name}.fc1")
-        relu = step["activation"] == "relu"
-        hidden = write("Relu", hidden) if relu else write("Gelu", hidden, approximate="tanh")
-        return write("Add", x, self._linear(hidden, f"{name}.fc2"))
-
-    def merge(self, x: str, step: Step) -> str:
-        self._skips.append(x)
-        x = self.write("Reshape", self._gather(x, step["tokens"]), (1, -1, 4 * step["dim"]))
-        return self._linear(x, f"{step['name']}.linear")
-
-    def expand(self, x: str, step: Step) -> str:
-        write, name = self.write, step["name"]
-        x = write("Reshape", self._linear(x, f"{name}.linear"), (1, -1, step["dim"]))
-        gain, bias = self._weights[f"{name}.norm.weight"], self._weights[f"{name}.norm.bias"]
-        x = write("LayerNormalization", self._gather(x, step["slots"]), gain, bias)
-        return write("Add", x, self._skips.pop())
+    def attend(self, windows: str, step: Step) -> str:
+        return self._project(self._mix(self._linear(windows, f"{step['name']}.qkv"), step), step)
 
     def head(self, x: str, step: Step) -> str:
         """One convolution of tokens and pixels gives both a patch's change and its Laplacian."""
-        write, weights, ring = self.write, self._weights, self._tables[step["ring"]]
+        write, weights, ring = self.write, self.weights, self._tables[step["ring"]]
         rows, columns = ring.shape[0] - 2, ring.shape[1] - 2
         x = write("Reshape", self._gather(x, step["ring"]), (1, *ring.shape, -1))
         blocks = write("Pad", self._blocks, [0] * 6 + [1, 1])  # to the size of the ring
@@ -112,10 +75,10 @@ class _Network:
         roughness = write("Sub", write("ReduceMean", write("Abs", bend), [1, 3]), step["flat"])
         gate = write("Clip", write("Mul", roughness, 1 / (step["rough"] - step["flat"])), 0.0, 1.0)
         size = np.array([rows, columns]) * PATCH
-        inner = write("Slice", self._bordered, [OVERLAP] * 2, size + OVERLAP, [1, 2])
+        inner = write("Slice", self._pixels, [OVERLAP] * 2, size + OVERLAP, [1, 2])
         return write("Add", inner, write("Reshape", write("Mul", change, gate), (1, *size)))
 
-    def _attend(self, qkv: str, step: Step) -> str:
+    def _mix(self, qkv: str, step: Step) -> str:
         """(window, head, slot, channel); a lone head has no axis, or TensorRT takes an older kernel."""
         write, heads, size = self.write, step["heads"], step["dim"] // step["heads"]
         if heads == 1:
@@ -125,7 +88,7 @@ class _Network:
             axis, part = 1, heads
         q, k, v = (write("Slice", qkv, [i * part], [(i + 1) * part], [axis]) for i in range(3))
         k = write("Transpose", k, perm=[0, 2, 1] if heads == 1 else [0, 1, 3, 2])
-        bias = self._weights.position_bias(step)
+        bias = self.weights.position_bias(step)
         scores = write(
             "Add", write("Mul", write("MatMul", q, k), size**-0.5), bias if heads == 1 else bias[None]
         )
@@ -138,29 +101,9 @@ class _Network:
             mixed = write("Reshape", write("Transpose", mixed, perm=[0, 2, 1, 3]), (1, -1, dim))
             return self._linear(self._gather(mixed, step["slots"]), name)
         # A product for each window reads attention's result where it lies, and so saves a copy.
-        layer, windows = self._weights.linear(name), len(self._tables[step["tokens"]]) // SLOTS
+        layer, windows = self.weights.linear(name), len(self._tables[step["tokens"]]) // SLOTS
         x = self._apply(mixed, layer._replace(weight=np.broadcast_to(layer.weight, (windows, dim, dim))))
         return self._gather(write("Reshape", x, (1, -1, dim)), step["slots"])
-
-    def _linear(self, x: str, name: str) -> str:
-        return self._apply(x, self._weights.linear(name))
-
-    def _apply(self, x: str, layer: Linear) -> str:
-        weight = self._rounded(layer.weight, layer.weight_scale, layer.weight.ndim - 1)
-        x = self.write("MatMul", self._rounded(x, layer.input_scale, 0), weight)
-        return x if layer.bias is None else self.write("Add", x, layer.bias)
-
-    def _rounded(self, x: str | np.ndarray, scale: np.ndarray | None, axis: int) -> str | np.ndarray:
-        if scale is not None:
-            for op in ("QuantizeLinear", "DequantizeLinear"):
-                x = self.write(op, x, scale, np.zeros_like(scale, np.int8), axis=axis)
-        return x
-
-    def _gather(self, x: str, table: str) -> str:
-        return self.write("Gather", x, self._tables[table].ravel(), axis=1)
-
-    def _norm(self, x: str, dim: int) -> str:
-        return self.write("LayerNormalization", x, np.ones(dim))
 
 
 def _over_blocks(weight: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Denoised frames to a file, in the format that its suffix names."""
 
+import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -20,6 +21,7 @@ from firmware_bridge.scale import Scale
 from firmware_bridge.source import FRAMES_FIRST, SIDES, Layout, ScanInfo, runs_between
 
 CAPTURED = "captured"  # the attribute of a result whose raw frames exist nowhere else
+HELD_PIXELS = 1 << 21  # a result this small waits in memory
 LARGEST_MAT_BYTES = 2**31 - 2**16
 
 
@@ -122,9 +124,10 @@ def _array_writer(destination: Destination, info: ScanInfo, layout: Layout) -> I
     """Frames wait on disk until their count is known, then go out with the source's own axes and scale."""
     path, kind = destination.path, READERS[suffix_of(destination.path)]
     scale, dtype = _scale_and_type(path, kind, layout)
+    is_small = bool(layout.shape) and math.prod(layout.shape) <= HELD_PIXELS
     with (
         checked_output(path, RESULT, destination.inputs, destination.replace) as draft,
-        scratch_file(draft.parent) as spool,
+        io.BytesIO() if is_small else scratch_file(draft.parent) as spool,
     ):
         count, frame_shape = 0, (0, 0)
 

@@ -54,7 +54,7 @@ def replay(source: Source, all_repeats: bool, loop: bool, shape: Shape | None = 
         count=None if loop else count,
         repeats=repeats,
         first_frame=held(0, 0),
-        layout=source.layout if source.repeat_count == 1 else source.layout.as_stack(),
+        layout=source.layout if source.repeat_count == 1 and not loop else source.layout.as_stack(),
         frame_bytes=source.stored_frame_bytes,
         files=source.files,
     )

@@ -1,5 +1,6 @@
 """From an array as a lab's file holds it to frames: axes, repeats and scale."""
 
+import functools
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -66,6 +67,7 @@ class LabFile(Source):
         )
         self._sizes = dict(zip(axes, shape, strict=True))
         self._planes = Planes(array, axes.index("depth"), axes.index("aline"))
+        self._plane = functools.lru_cache(1)(self._planes.__getitem__)  # the checks read a lone frame too
         self.frame_count, self.frame_shape = self._planes.count, self._planes.shape
         with ExitStack() as on_error:
             on_error.callback(self._planes.close)
@@ -96,7 +98,7 @@ class LabFile(Source):
 
     def read_stored(self, repeat: int, frame: int) -> np.ndarray:
         with reading(self.path):
-            return self._planes[frame]
+            return self._plane(frame) if self.frame_count == 1 else self._planes[frame]
 
     def close(self) -> None:
         self._planes.close()

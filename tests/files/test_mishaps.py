@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.console import command
+from firmware_bridge.files import writers
 from tests.files.calling import call
 from tests.files.samples import save_dicom, save_hdf5, save_npy, speckle
 
@@ -64,7 +65,8 @@ def files_of_at_most(size):
 
 @pytest.mark.parametrize("name", ["out.h5", "out.npy", "out.tif", "out.mat", "out.nii", "out.nrrd"])
 @pytest.mark.parametrize("room", [0.5, 1.001], ids=["for-the-frames", "for-the-result"])
-def test_a_full_disk(tmp_path, edge_denoise, name, room):
+def test_a_full_disk(tmp_path, edge_denoise, name, room, monkeypatch):
+    monkeypatch.setattr(writers, "HELD_PIXELS", 0)
     stack = speckle(4, 128, 128)
     lab = save_npy(tmp_path / "in.npy", stack)
     with files_of_at_most(int(room * stack.nbytes)):

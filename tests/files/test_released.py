@@ -1,4 +1,4 @@
-"""Files that release 0.2.0 wrote, from the frames below, with a model that gives the negative."""
+"""Files that release 0.1 wrote, from the frames below, with a model that gives the negative."""
 
 import shutil
 from pathlib import Path

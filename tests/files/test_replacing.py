@@ -44,7 +44,7 @@ PRECIOUS = {
     "notes.mat": lambda path: path.write_text("notes"),
     "segment.h5": lambda path: save_segment(path, STACK),
     "captured.h5": result_with(captured=True),
-    "captured-by-0.2.h5": result_with(profiled=True, subject=""),
+    "captured-by-0.1.h5": result_with(profiled=True, subject=""),
 }
 
 

@@ -4,7 +4,6 @@ import json
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from statistics import median_low
 from threading import Event
 from time import perf_counter_ns
 from typing import Any
@@ -58,7 +57,7 @@ class FrameLoop:
     def run(self, stop: Event, tick: Callable[[dict[str, Any]], None]) -> None:
         """Serves until `stop`, and gives `tick` the counters several times a second."""
         intake = self._intake
-        rounds_ns = deque([0], maxlen=15)  # what the last few took, of those that had frames
+        rounds_ns = deque([0], maxlen=128)  # what the last few took, of those that had frames
         tick_ns = listened_ns = perf_counter_ns()
         while not stop.is_set():
             intake.gather(max(MIN_DRAIN_NS, rounds_ns[-1] // 2))
@@ -74,7 +73,7 @@ class FrameLoop:
                 rounds_ns.append(now_ns - start_ns)
             if now_ns >= tick_ns:
                 tick_ns = now_ns + TICK_NS
-                intake.work_ns = median_low(rounds_ns)  # which a stall does not move
+                intake.work_ns = sorted(rounds_ns)[len(rounds_ns) // 4]  # its pace when nothing disturbs it
                 if self._taps.url:
                     self._taps.publish({**self._followed.snapshot(now_ns), **self._troubles.current(now_ns)})
                 tick(self.counters())
@@ -117,7 +116,7 @@ class FrameLoop:
             self._refuse(frame.peer, frame.header, f"The engine failed, and the server is ending: {error}")
             raise
         else:
-            self._account("denoised", frame, header, raw, clean)
+            self._account("denoised", frame, header, raw, clean, start_ns)
 
     def _shed(self, frame: Waiting) -> None:
         try:
@@ -129,7 +128,9 @@ class FrameLoop:
             self._send(frame.peer, frame.header._replace(status=Status.DROPPED).pack())
         else:
             self._send(frame.peer, frame.header._replace(status=Status.BUSY).pack() + TOO_MANY.encode())
-        self._account("dropped" if header.flags & LIVE else "busy", frame, header, raw, None)
+        self._account(
+            "dropped" if header.flags & LIVE else "busy", frame, header, raw, None, perf_counter_ns()
+        )
 
     def _record_unanswered(self) -> None:
         for backlog in self._intake.backlogs.values():
@@ -149,7 +150,13 @@ class FrameLoop:
         return header, pixels, raw
 
     def _account(
-        self, fate: str, frame: Waiting, header: Header, raw: np.ndarray, clean: np.ndarray | None
+        self,
+        fate: str,
+        frame: Waiting,
+        header: Header,
+        raw: np.ndarray,
+        clean: np.ndarray | None,
+        start_ns: int,
     ) -> None:
         now_ns = perf_counter_ns()
         age_ns = now_ns - frame.captured_ns
@@ -159,7 +166,9 @@ class FrameLoop:
         if self._follower.follows(frame, self._taps.holds_sender):
             self._followed.add(fate, now_ns, age_ns, frame.missing)
             self._troubles.followed(fate, now_ns)
-            self._taps.offer(header, raw, clean, self._follower.sender, header is not frame.header, age_ns)
+            scaled_here = header is not frame.header
+            waited_ns = start_ns - frame.captured_ns
+            self._taps.offer(header, raw, clean, self._follower.sender, scaled_here, age_ns, waited_ns)
         else:
             self._unfollowed += 1
             self._troubles.unfollowed(now_ns)

@@ -56,6 +56,7 @@ class Taps:
         sender: int = 0,
         scaled_here: bool = False,
         age_ns: int = 0,
+        waited_ns: int = 0,
     ) -> None:
         """Copy a frame for showing and recording. `clean` is None for one that live mode skipped."""
         recorder = self._recorder
@@ -69,7 +70,7 @@ class Taps:
         if slot is None:
             return recorder.count(lent=False) if recorder else None
         layout = raw.shape, raw.dtype.str, raw.flags.f_contiguous
-        times = age_ns, time.time_ns(), time.monotonic()
+        times = age_ns, waited_ns, time.time_ns(), time.monotonic()
         frame = Lent(header, slot, *layout, clean is not None, sender, scaled_here, *times)
         pair = frame.pixels(self._slots.memory)
         pair[0] = raw

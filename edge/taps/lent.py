@@ -54,6 +54,7 @@ class Lent(NamedTuple):
     sender: int  # counts up with each new one
     scaled_here: bool  # by the server's profile, and not by the sender's
     age_ns: int
+    waited_ns: int  # the part of its age before the engine took it
     recorded_ns: int  # since 1970
     offered_at: float  # on the monotonic clock, which processes share
 

@@ -15,14 +15,13 @@ from edge.taps.channel import Borrower, Message
 from edge.taps.lent import Exam, Lent
 from edge.viewer.clips import Clip
 from edge.viewer.history import LOOP_BYTES, SWEEP_BYTES, History
+from edge.viewer.pace import Pace
 from edge.viewer.shot import Facts, Shot, greys, shared_facts
-from firmware_bridge import wire
 from firmware_bridge.wire import Flag
 
 STATUS_LIFE_S = 3.0  # a frame loop that hangs must not seem to be counting and recording still
 LEVELS_EVERY_S = 0.25
-HOLD_S = 1.0  # of a warning about the signal, and of the slower pace
-PAUSE_MS, SLOW_PAUSE_MS = 33, 125  # between a page's requests
+HOLD_S = 1.0  # of a warning about the signal
 CLIP_LIFE_S = 120  # after a page last named it
 SMALLEST_CLIP_BYTES = 8 << 20
 CLIP_BYTES = LOOP_BYTES + SWEEP_BYTES + 2 * SMALLEST_CLIP_BYTES
@@ -46,7 +45,7 @@ class Feed:
         self._outside: dict[str, str] = {}
         self._outside_at = 0.0
         self._levels_at = 0.0
-        self._late_at = 0.0
+        self._pace = Pace()
 
     def update(self) -> None:
         frames = []
@@ -65,13 +64,12 @@ class Feed:
     def news(self) -> Message:
         now = time.monotonic()
         hangs = now - self._status_at > STATUS_LIFE_S
-        strained = now - self._late_at < HOLD_S or self._status.get("stream", {}).get("dropping")
         return {
             "run": self.run,
             "exam": self._exam_id,
             "server": asdict(self._link.server),
             "hangs": hangs,
-            "pause_ms": SLOW_PAUSE_MS if strained else PAUSE_MS,
+            "pause_ms": self._pace.pause_ms(now, self._status.get("stream", {}).get("dropping", False)),
             "waited_s": self._last and now - self._last.offered_at,
             **({} if hangs else self._status),
         }
@@ -99,8 +97,7 @@ class Feed:
             self._sweep += 2
         elif header.volume != self._last.header.volume:
             self._sweep += 1
-        if header.flags & Flag.LIVE and frame.age_ns > wire.STALE_NS:
-            self._late_at = frame.offered_at
+        self._pace.note(frame)
         self._last = frame
         self._serial += 1
         pair = greys(frame.pixels(self._link.memory))

@@ -52,7 +52,7 @@ class Rig(Taps):
                 clean,
                 self.sender,
                 False,
-                int(age_s * 1e9),
+                *2 * [int(age_s * 1e9)],
             )
 
     def tick(self):

@@ -107,7 +107,7 @@ def deciding_sentence(engine: Mapping[str, Any]) -> str:
             for check in deciding
         )
     if not engine["subjects"] and engine["seen_subjects"]:
-        return "No subject is new to it and to the other engines, if any. Audit scans of someone else."
+        return "Every subject was seen in training. Audit scans of someone else."
     if engine["headline"]["over_blur_db"]["value"] is None:
         return "No frame has both tissue and a truth. Check the scans and their profile."
     return " ".join(f"{ROWS[check['figure']].title}: {_need(check['figure'])}." for check in deciding)

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ MOST_NEIGHBOURS = 4
 REACH_GAPS = 3  # beyond this, the anatomy's own change outweighs what another look adds
 
 
-class Neighbourhood(NamedTuple):
+@dataclass(frozen=True)
+class Neighbourhood:
     index: int
     fixed: np.ndarray
     partners: list[Partner]

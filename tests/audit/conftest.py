@@ -35,7 +35,7 @@ def box_blur(make_model):
 
 @pytest.fixture(scope="session")
 def evaluate(tmp_path_factory):
-    """Runs edge-eval in this process, by default on a sample of one, and returns its JSON. Bad input raises."""
+    """Runs edge-eval here, by default on a sample of one, and returns its JSON. Bad input raises."""
 
     def run(*words):
         path = tmp_path_factory.mktemp("audit") / "audit.json"

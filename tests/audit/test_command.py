@@ -13,6 +13,7 @@ from edge import Denoiser
 from edge.audit.run import audit, check_outputs
 from edge.graph.metadata import KEY, ModelInfo
 from edge.measures.regions import tissue_mask
+from firmware_bridge.client import Client
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import to_unit
 from firmware_bridge.simulator import Optics, SimulatedSkin
@@ -208,6 +209,15 @@ def test_volumes_with_one_repeat_are_audited_as_they_are(evaluate, box_blur, tmp
     assert worth(results) == pytest.approx(true_worth(box_blur, to_unit(frames), cleans), rel=0.15)
     with pytest.raises(UserError, match="still probe"):
         evaluate(tmp_path / "still.npy", "--engine", box_blur)
+
+
+def test_a_recording_with_one_repeat_is_audited_as_it_is(evaluate, box_blur, tmp_path):
+    with serving(box_blur, "--record", tmp_path / "recordings") as server, Client(server.address) as client:
+        for frame in sweep(3)[0]:
+            client.denoise(frame)
+    results = evaluate(tmp_path / "recordings", "--engine", box_blur)
+    assert results["data"]["frames_from_neighbours"] == 3
+    assert worth(results) > 5
 
 
 @pytest.mark.parametrize(("repeats", "correlation"), [(6, 0), (2, 0), (6, 0.3)])

@@ -44,7 +44,7 @@ def make(path: Path) -> None:
 
     with passthrough_model() as model:
         shutil.copy(model, path.with_name("passthrough.onnx"))
-    shape, dtype, profile = CASES[path.name]
+    shape, dtype, _ = CASES[path.name]
     white = {"u2": 65535, "f8": 1}.get(dtype, 255)
     frame = white * np.random.default_rng(0).random(shape[-2:])
     frame[32:] = frame.mean()  # flat, so that the compressed files are quick to make

@@ -69,7 +69,8 @@ def check_replaceable(
     if not stat.S_ISREG(found.st_mode):
         what = "a folder" if stat.S_ISDIR(found.st_mode) else "a device or a pipe"
         raise UserError(f"{path} is {what}. Name a file to write.")
-    refuse_to_replace(path, map(Path, filter(None, inputs)))
+    if any(Path(given).exists() and path.samefile(given) for given in inputs if given):
+        raise UserError(f"{path} is an input and would be lost. Give the output another name.")
     if found.st_size and not replace and not _is_earlier(path, kind):
         raise UserError(
             f"{path} exists and cannot be shown to be an earlier {kind.name}, so it was kept. "
@@ -84,11 +85,6 @@ def _is_earlier(path: Path, kind: OutputKind) -> bool:
         return False
 
 
-def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise UserError(f"{output} is an input and would be lost. Give the output another name.")
-
-
 @contextmanager
 def checked_output(
     path: Path,
@@ -97,10 +93,14 @@ def checked_output(
     replace: bool = False,
     private: bool = True,
 ) -> Iterator[Path]:
-    """`atomic_output` under the rule, which also guards a file that appears while the draft is written."""
+    """A draft to write, which takes the place of `path` once the block ends well.
+
+    The rule also guards a file that appears meanwhile. Only files with no frames in them, such as models
+    that a service must read, may be not `private`.
+    """
     check_replaceable(path, kind, inputs, replace)
     before = _version(path)
-    with atomic_output(path, private) as draft:
+    with _draft(path, private) as draft:
         yield draft
         if _version(path) != before:
             check_replaceable(path, kind, replace=replace)
@@ -114,13 +114,7 @@ def _version(path: Path) -> tuple[int, ...]:
 
 
 @contextmanager
-def atomic_output(path: Path, private: bool = True) -> Iterator[Path]:
-    """A draft to write, which takes the place of whatever is at `path` once the block ends well.
-
-    Only files with no frames in them, such as models that a service must read, may be not `private`.
-    """
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Name a file to write.")
+def _draft(path: Path, private: bool) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.stem[:40]}.", suffix=path.suffix)

@@ -10,7 +10,6 @@ from typing import Any
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.scale import VALUES, Scale, Span
-from firmware_bridge.scale import check_window as check_window
 
 FORMAT = 1
 AXES = ("repeat", "frame", "depth", "aline")

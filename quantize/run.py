@@ -18,8 +18,8 @@ from torch import Tensor
 from edge.measures.metrics import psnr
 from firmware_bridge.console import progress
 from firmware_bridge.output import checked_output
-from firmware_bridge.profile import Profile, check_window
-from firmware_bridge.scale import suggesting_window
+from firmware_bridge.profile import Profile
+from firmware_bridge.scale import check_window, suggesting_window
 from quantize.export import export
 from quantize.fake import Scales, calibrate, fake_quantized
 from quantize.output import MODEL_KIND

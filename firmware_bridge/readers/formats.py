@@ -29,7 +29,7 @@ READERS = {
 SCAN_SUFFIXES = (".h5", ".hdf5")
 WRITTEN = (*SCAN_SUFFIXES, ".npy", ".tif", ".tiff", ".png", ".mat", ".nii", ".nii.gz", ".nrrd")
 TEXT_SUFFIXES = (".dat", ".txt", ".csv", ".tsv")
-NUMBERS = re.compile(rb"(?=.*\d[,;\s]+-?\d)(\xef\xbb\xbf)?([-+.,;e\d\s]|nan|inf)+.{0,2}", re.I | re.S)
+NUMBER_AND_SEPARATOR = re.compile(rb"[-+]?\d[-+.\deE]*[,;\s]+")
 
 
 def suffix_of(path: Path) -> str:
@@ -48,7 +48,7 @@ def reader_with(path: Path, profile: Profile) -> str | None:
     """For a file that is to be read."""
     if profile.dtype:
         return reader_for(path) or "raw"
-    if suffix_of(path) in TEXT_SUFFIXES and NUMBERS.fullmatch(_start(path)):
+    if suffix_of(path) in TEXT_SUFFIXES and _is_mostly_numbers(_start(path)):
         return "text"
     return reader_for(path)
 
@@ -62,6 +62,10 @@ def open_stored(path: Path, profile: Profile, resources: ExitStack) -> Stored:
         )
     with reading(path):
         return importlib.import_module(f"{__package__}.{reader}").read(path, profile, resources)
+
+
+def _is_mostly_numbers(start: bytes) -> bool:
+    return sum(map(len, NUMBER_AND_SEPARATOR.findall(start))) > 0.6 * len(start)
 
 
 def _start(path: Path) -> bytes:

@@ -94,8 +94,8 @@ class Scan(Source):
         if "kept" not in self.file or "region" not in self.file:
             return super().coverage(frame)
         with reading(self.path):
-            kept = np.flatnonzero(self.file["kept"][:, frame]).tolist()
-            top, bottom, left, right = self.file["region"][frame].tolist()
+            kept = np.flatnonzero(checked(self.file["kept"])[:, frame]).tolist()
+            top, bottom, left, right = checked(self.file["region"])[frame].tolist()
         return Coverage(tuple(kept), (slice(top, bottom), slice(left, right)))
 
     def read_denoised(self, frame: int) -> np.ndarray | None:

@@ -12,7 +12,8 @@ from firmware_bridge.readers.stored import Stored
 
 def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     text = path.read_text("utf-8-sig")
-    delimiter = next((mark for mark in ";\t," if mark in text), None)
+    last_row = text.rstrip().rpartition("\n")[2]
+    delimiter = next((mark for mark in ";\t," if mark in last_row), None)
     if delimiter != ",":  # then a comma is a decimal one
         text = text.replace(",", ".")
     rows = filter(None, (line.strip(f" {delimiter or ''}") for line in text.splitlines()))
@@ -20,4 +21,6 @@ def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
         return Stored(np.loadtxt(list(rows), np.float32, delimiter=delimiter, ndmin=2))
     except ValueError as error:
         cause = str(error).partition(";")[0].rstrip(".")
-        raise UserError(f"{path} is no table of numbers: {cause}. Save one row for each depth.") from None
+        raise UserError(
+            f"{path} is no table of numbers: {cause}. Save one row for each depth, and no headings."
+        ) from None

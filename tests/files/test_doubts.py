@@ -103,7 +103,7 @@ def test_real_pictures_are_told_apart(oct_data, capsys):
 @pytest.mark.parametrize(
     "spell",
     [
-        lambda text: text,
+        lambda text: "# depth down; A-lines across\n" + text,
         lambda text: "\N{BYTE ORDER MARK}" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: text.replace(",", "\t").replace("\n", "\t\n"),
@@ -115,6 +115,12 @@ def test_a_table_as_labs_save_it(tmp_path, spell):
     (tmp_path / "a.csv").write_bytes(spell(text).encode())
     frames = read_all(tmp_path / "a.csv", 'values = "db"\nwindow_db = [30, 70]')
     np.testing.assert_allclose(frames[0, 0], STACK[0], atol=1)
+
+
+def test_a_table_with_headings_is_not_taken_for_bytes(tmp_path):
+    np.savetxt(tmp_path / "a.dat", DB[0], "%.2f", ",", header="Scan of the arm", comments="")
+    with pytest.raises(UserError, match=r"'Scan of the arm'.* no headings"):
+        open_source(tmp_path / "a.dat")
 
 
 def test_an_overlay_is_read_but_a_dark_colour_map_is_not(tmp_path):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmware_bridge.errors import UserError
-from firmware_bridge.profile import Profile, check_window, load_profile, parse_profile
-from firmware_bridge.scale import Undeclared
+from firmware_bridge.profile import Profile, load_profile, parse_profile
+from firmware_bridge.scale import Undeclared, check_window
 from tests.files.samples import in_db, speckle
 
 PICTURE = speckle(20, 24, dtype=np.uint16)

@@ -5,15 +5,19 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
 from edge.graph.metadata import ModelInfo
+from edge.recorder.archive import Acquisition, Archive
 from edge.truth import with_truth
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
 from firmware_bridge.readers import open_source
 from firmware_bridge.simulator import Optics, SimulatedSkin
+from firmware_bridge.readers.recordings import HEADER, Kind
+from firmware_bridge.source import ScanInfo
 from trainer.data.crops import Crops
 from trainer.data.pairs import Pair, Pairs, scans_of
 from trainer.data.split import split_subjects
@@ -103,6 +107,17 @@ def test_one_subject_validates_on_pixels_that_training_never_reads(tmp_path, vol
     for whole, learned, strip in zip(store.all, *split.for_training(), strict=True):
         assert strip.alines == 32
         np.testing.assert_array_equal(np.dstack([store.read(learned), store.read(strip)]), store.read(whole))
+
+
+def test_a_recording_of_one_repeat_serves_as_it_is(tmp_path, volumes):
+    frames = tifffile.imread(volumes / "arm0.tif")
+    kind = Kind(frames.shape[1:], frames.dtype.str, 1, ScanInfo("p01"), "model", False)
+    archive, acquisition = Archive(tmp_path), Acquisition(kind)
+    for number, frame in enumerate(frames):
+        archive.write(acquisition, frame, None, np.array([(7, number, 0, 0, 0, number, 0, 0)], HEADER))
+    archive.close()
+    pairs = Pairs(acquisition.folder, tmp_path / "cache", None).all
+    assert [(pair.subject, len(pair.neighbours.offsets)) for pair in pairs] == [("p01", 2)] * 3
 
 
 def test_a_runs_pictures_are_no_scan(tmp_path, volumes):

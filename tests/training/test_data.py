@@ -15,8 +15,8 @@ from edge.truth import with_truth
 from firmware_bridge.errors import UserError
 from firmware_bridge.frames import from_unit
 from firmware_bridge.readers import open_source
-from firmware_bridge.simulator import Optics, SimulatedSkin
 from firmware_bridge.readers.recordings import HEADER, Kind
+from firmware_bridge.simulator import Optics, SimulatedSkin
 from firmware_bridge.source import ScanInfo
 from trainer.data.crops import Crops
 from trainer.data.pairs import Pair, Pairs, scans_of

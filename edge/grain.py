@@ -2,7 +2,6 @@
 
 from numbers import Real
 
-import cv2
 import numpy as np
 
 from firmware_bridge.errors import UserError
@@ -30,5 +29,7 @@ def mix_grain(
     The pictures are floats in 0..1, and the mix is float32.
     """
     more = (grain - own) / (1 - own)
-    mixed = cv2.addWeighted(result, 1 - more, frame, more, 0, out, cv2.CV_32F)
+    added = np.multiply(frame, more, dtype=np.float32)
+    mixed = np.multiply(result, 1 - more, out=out, dtype=np.float32)
+    mixed += added
     return np.clip(mixed, 0, 1, out=mixed)

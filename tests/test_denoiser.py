@@ -27,7 +27,7 @@ STACK = from_unit(SimulatedSkin((70, 90)).scan(repeats=7).repeats, np.uint8)
 
 @pytest.fixture(scope="module")
 def denoise():
-    with Denoiser(threads=2) as denoiser:
+    with Denoiser("shipped-fast", threads=2) as denoiser:
         yield denoiser
 
 
@@ -73,7 +73,7 @@ def test_runtimes_agree_with_the_file_in_stock_onnxruntime(runtime):
 
 def test_the_float_reference_is_near_but_not_the_same(denoise):
     frame = to_unit(STACK[0])
-    with Denoiser(float_reference=True) as reference:
+    with Denoiser("shipped-fast", float_reference=True) as reference:
         assert 0.01 < grey_rms(reference(frame), denoise(frame)) < 0.7
 
 
@@ -246,7 +246,9 @@ def test_a_profile_gives_results_on_the_scanners_own_scale(tmp_path, negative, t
 
 
 def test_a_profile_gives_the_axes(denoise):
-    with Denoiser(threads=2, profile=parse_profile('axes = ["aline", "depth", "frame"]')) as denoiser:
+    with Denoiser(
+        "shipped-fast", threads=2, profile=parse_profile('axes = ["aline", "depth", "frame"]')
+    ) as denoiser:
         np.testing.assert_array_equal(denoiser(STACK.T), denoise(STACK).T)
         np.testing.assert_array_equal(denoiser(STACK[0].T), denoise(STACK[0]).T)
 
@@ -288,7 +290,7 @@ def test_no_memory_refuses_the_frame_and_no_more(runtime):
     script = f"""
 import resource, numpy, psutil, pytest, edge
 from firmware_bridge.errors import UserError
-denoise = edge.Denoiser(runtime="{runtime}", threads=1)
+denoise = edge.Denoiser("shipped-fast", runtime="{runtime}", threads=1)
 small = numpy.random.default_rng(0).integers(256, size=(32, 32), dtype="u1")
 before = denoise(small)
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 150 * 2**20, -1))
@@ -304,7 +306,7 @@ def test_no_runtime_reports_to_its_maker(tmp_path):
     script = """
 import importlib.util, numpy, edge
 for runtime in filter(importlib.util.find_spec, ("onnxruntime", "openvino")):
-    edge.Denoiser(runtime=runtime)(numpy.zeros((16, 16), "u1"))
+    edge.Denoiser("shipped-fast", runtime=runtime)(numpy.zeros((16, 16), "u1"))
 """
     subprocess.run(
         [sys.executable, "-c", script], env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]}, check=True

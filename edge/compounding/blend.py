@@ -22,14 +22,13 @@ def blend(centre: Look, neighbours: Sequence[tuple[Look, float]]) -> np.ndarray:
     rest = WHOLE - shares[0]
     for share in shares[1:]:
         rest -= share
-    total = cv2.multiply(pixels, rest, dtype=cv2.CV_32F)
-    for neighbour, share in zip(aligned, shares, strict=True):
-        cv2.accumulateProduct(neighbour, share, total)
+    total = np.zeros(pixels.shape, np.float32)
+    for picture, share in zip((pixels, *aligned), (rest, *shares), strict=True):
+        cv2.accumulateProduct(picture, share, total)
     if pixels.dtype == np.uint8:
         return cv2.convertScaleAbs(total, alpha=1 / WHOLE)
-    return cv2.addWeighted(
-        total, 1 / WHOLE, total, 0, 0, dtype=cv2.CV_16U if pixels.dtype == np.uint16 else -1
-    )
+    total *= 1 / WHOLE
+    return total if pixels.dtype == total.dtype else np.rint(total, out=total).astype(pixels.dtype)
 
 
 def _for_each_pixel(cells: np.ndarray, pixels: np.ndarray) -> np.ndarray:

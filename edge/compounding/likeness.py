@@ -7,7 +7,8 @@ their difference tells how much of the coarse part to expect, on any scanner, an
 import cv2
 import numpy as np
 
-from edge.compounding.look import Look, block_means, halved
+from edge.compounding.look import Look
+from edge.compounding.means import block_means, column_means, halved
 
 # A weight falls to 0 as the coarse power grows from the first multiple of speckle's to the second. Over a
 # spot, chance alone often doubles it; over a region or the frame it does not.
@@ -35,8 +36,8 @@ def _excess(centre: Look, aligned: np.ndarray) -> np.ndarray:
     """The coarse power of the difference in each cell, where speckle alone gives about 1."""
     difference = block_means(aligned)
     difference -= centre.blocks
-    stripes = cv2.reduce(difference, 0, cv2.REDUCE_AVG)  # A-lines of uneven brightness are noise too
-    difference -= stripes - cv2.mean(stripes)[0]
+    stripes = column_means(difference)  # A-lines of uneven brightness are noise too
+    difference -= stripes - stripes.sum() / len(stripes)
     smooth = cv2.GaussianBlur(difference, (5, 5), 0)
     difference -= smooth
     coarse = halved(smooth * smooth)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from edge.compounding.means import block_means
 from edge.compounding.motion import CELL, Pose, Sketch
 from firmware_bridge.frames import full_scale
 
@@ -15,18 +16,9 @@ class Look:
     def __init__(self, frame: np.ndarray, previous: "Look | None") -> None:
         kind = np.float32 if frame.dtype.kind == "f" else frame.dtype.newbyteorder("=")
         below, beside = (max(-side % CELL, LEAST_SIDE - side) for side in frame.shape)
-        native = np.require(frame, kind, "CA")
+        native = np.require(frame, kind, ["C", "A"])
         self.pixels = cv2.copyMakeBorder(native, 0, below, 0, beside, cv2.BORDER_REFLECT)
         self.white = full_scale(kind)
         self.blocks = block_means(self.pixels)
         self.sketch = Sketch(self.blocks)
         self.pose: Pose = previous.pose + self.sketch.moved_from(previous.sketch) if previous else np.zeros(3)
-
-
-def block_means(pixels: np.ndarray) -> np.ndarray:
-    """Of 4 x 4 pixels. OpenCV has a fast path for halves alone."""
-    return halved(halved(pixels)).astype(np.float32)
-
-
-def halved(picture: np.ndarray) -> np.ndarray:
-    return cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

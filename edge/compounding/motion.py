@@ -9,6 +9,8 @@ import itertools
 import cv2
 import numpy as np
 
+from edge.compounding.means import column_means, halved
+
 CELL = 8  # pixels to a side of one point of a sketch, and of one weight
 Pose = np.ndarray  # in pixels: down at the middle, further down at the last A-line, and across
 MOST_STEPS = 5
@@ -19,13 +21,13 @@ class Sketch:
     """A frame at one point to a cell, with what is needed to follow it."""
 
     def __init__(self, blocks: np.ndarray) -> None:
-        cells = cv2.GaussianBlur(cv2.pyrDown(blocks), (1, 3), 0)  # or steps overshoot at the skin's surface
+        cells = halved(cv2.GaussianBlur(blocks, (3, 7), 1.5))  # or steps overshoot at the skin's surface
         self._cells = cells
         rows, columns = cells.shape
-        down = cv2.Sobel(cells, -1, 0, 1, ksize=1)
-        across = cv2.Sobel(cells, -1, 1, 0, ksize=1)
+        down: np.ndarray = cv2.Sobel(cells, -1, 0, 1, ksize=1)
+        across: np.ndarray = cv2.Sobel(cells, -1, 1, 0, ksize=1)
         for slope in (down, across):  # stripes belong to the scanner, and do not move with the skin
-            slope -= cv2.reduce(slope, 0, cv2.REDUCE_AVG)
+            slope -= column_means(slope)
         self._slopes = np.array([down, down * _lever(columns), across]).reshape(3, -1)
         below = cv2.getOptimalDFTSize(rows) - rows
         beside = cv2.getOptimalDFTSize(columns) - columns
@@ -34,10 +36,11 @@ class Sketch:
     def moved_from(self, earlier: "Sketch") -> Pose:
         """The best shift by whole cells, refined by Gauss-Newton steps."""
         pose = self._coarse_shift(earlier)
-        slopes = earlier._slopes
-        inverse = cv2.invert(slopes @ slopes.copy().T, flags=cv2.DECOMP_SVD)[1] * (2 * CELL)
         for _ in range(MOST_STEPS):
-            step = inverse @ (slopes @ (earlier._cells - self._moved_back(pose, earlier)).ravel())
+            misfit = self._misfit(pose, earlier).reshape(-1, 1)
+            seen = earlier._slopes * np.isfinite(misfit.T)
+            pull = seen @ cv2.patchNaNs(misfit, 0)
+            step = 2 * CELL * cv2.solve(seen @ earlier._slopes.T, pull, flags=cv2.DECOMP_SVD)[1][:, 0]
             pose += step
             if cv2.norm(step) < SETTLED_PX:
                 break
@@ -49,17 +52,17 @@ class Sketch:
         row, column = divmod(int((match * plausible).argmax()), match.shape[1])
         return np.array([downs[row], 0, acrosses[column]])
 
-    def _moved_back(self, pose: Pose, earlier: "Sketch") -> np.ndarray:
-        """What has left the frame is taken from `earlier`, and so pulls no way."""
+    def _misfit(self, pose: Pose, earlier: "Sketch") -> np.ndarray:
+        """NaN for what has left the frame."""
         down, tilt, across = (pose / CELL).tolist()
         if not (down or tilt or across):
-            return self._cells
+            return earlier._cells - self._cells
         rows, columns = self._cells.shape
         inner = self._cells[1:-1, 1:-1]  # the rim was smoothed with its own mirror image
         matrix = np.array([[1, 0, across - 1], [2 * tilt / (columns - 1), 1, down - tilt - 1]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        moved = earlier._cells.copy()
-        return cv2.warpAffine(inner, matrix, (columns, rows), moved, flags, cv2.BORDER_TRANSPARENT)
+        moved = cv2.warpAffine(inner, matrix, (columns, rows), flags=flags, borderValue=[np.nan])
+        return earlier._cells - moved
 
 
 def laid_over(pixels: np.ndarray, centre: np.ndarray, pose: Pose) -> np.ndarray:

@@ -39,6 +39,13 @@ class Crew:
         self._closed = False
         self._turn_to(None)
 
+    def _turn_to(self, shape: tuple[int, ...] | None) -> None:
+        """Twins serve one size. Each frees its memory when the last stream that uses it ends."""
+        self._shape = shape
+        self._twins: SimpleQueue[Worker] | None = None
+        self._frames_done = 0
+        self._frame_s = 0.0  # the quickest so far
+
     def prepare(self, shape: Shape, dtype: np.dtype) -> None:
         self.check_usable()
         with self._lock, refused_without_memory(shape):
@@ -119,13 +126,6 @@ class Crew:
                     yield oldest()
             while pending:
                 yield oldest()
-
-    def _turn_to(self, shape: tuple[int, ...] | None) -> None:
-        """Twins serve one size. Each frees its memory when the last stream that uses it ends."""
-        self._shape = shape
-        self._twins: SimpleQueue[Worker] | None = None
-        self._frames_done = 0
-        self._frame_s = 0.0  # the quickest so far
 
     def check_usable(self) -> None:
         self._home.check()

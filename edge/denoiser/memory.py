@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from firmware_bridge.errors import UserError
 
 # OpenCV and the CPU runtimes raise their general errors when memory runs out, and only the text tells.
-NO_MEMORY = re.compile(r"bad.alloc|(failed to|cannot|can't) alloc", re.IGNORECASE)
+NO_MEMORY = re.compile(r"bad.alloc|(failed to|unable to|cannot|can't) alloc", re.IGNORECASE)
 
 
 class OutOfMemory(UserError, MemoryError):

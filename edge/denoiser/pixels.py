@@ -3,23 +3,28 @@
 import cv2
 import numpy as np
 
-from firmware_bridge.frames import full_scale
+from firmware_bridge.frames import store_unit, to_unit
 
 FLOAT = np.dtype(np.float32)
-CV_TYPES = {np.dtype(np.uint8): cv2.CV_8U, np.dtype(np.uint16): cv2.CV_16U, FLOAT: cv2.CV_32F}
+OPENCV_TYPES = (np.dtype(np.uint8), np.dtype(np.uint16), FLOAT)
 
 
 def convert(source: np.ndarray, target: np.ndarray) -> None:
-    """The same picture in the target's pixel type and memory order. OpenCV is up to five times faster."""
+    """The same picture in the target's type and memory order. Floats that become integers are overwritten.
+
+    OpenCV transposes five times faster. Its arithmetic would leave threads spinning on the engine's cores.
+    """
     if source is target:
         return
-    scale = full_scale(target.dtype) / full_scale(source.dtype)
-    if scale != 1:
-        source = source.astype(engine_type(source.dtype), copy=False)
-        kind = engine_type(target.dtype)
-        direct = target if target.dtype == kind and row_major(target) else None
-        convert(cv2.addWeighted(source, scale, source, 0, 0, direct, CV_TYPES[kind]), target)
-    elif source.dtype != target.dtype or source.dtype not in CV_TYPES or np.may_share_memory(source, target):
+    if source.dtype.kind == "u" and target.dtype.kind == "f":
+        to_unit(source, target)
+    elif source.dtype.kind == "f" and target.dtype.kind == "u":
+        store_unit(source, target)
+    elif (
+        source.dtype != target.dtype
+        or source.dtype not in OPENCV_TYPES
+        or np.may_share_memory(source, target)
+    ):
         np.copyto(target, source)
     elif row_major(source.T) and row_major(target):
         cv2.transpose(source.T, target)

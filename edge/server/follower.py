@@ -1,5 +1,7 @@
 """The choice of the one stream that is shown and recorded."""
 
+import os
+
 import zmq
 
 from edge.server.backlog import Waiting
@@ -29,7 +31,7 @@ class Follower:
         if frame.peer != self._peer or stream != self._stream:
             connection = int(frame.message.get(zmq.SRCFD))
             # A descriptor that now carries another sender has been closed and reused.
-            connected = self._connection in self._connections and self._connection != connection
+            connected = self._connection != connection and self._is_connected()
             silent = self._silent_ns >= PATIENCE_NS
             # A sender that has made a new connection carries on its stream; 0 is that of any who name none.
             carries_on = stream == self._stream != 0 and frame.header.sequence > self._sequence
@@ -43,3 +45,10 @@ class Follower:
         self._sequence = frame.header.sequence
         self._silent_ns = 0
         return True
+
+    def _is_connected(self) -> bool:
+        try:
+            os.fstat(self._connection)  # the gate hears that it was closed only a moment later
+        except OSError:
+            return False
+        return self._connection in self._connections

@@ -77,11 +77,11 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
         compounding = f", {denoiser.compound} frames compounded" if denoiser.compound > 1 else ""
         lines = {
             "model": denoiser.model.id,
-            "picture": f"grain {denoiser.grain:.2f}{compounding}",
             "engine": denoiser.engine_name,
             "device": denoiser.device,
             "speed": f"{frame_ms:.2f} ms a {size} frame: {verdict} with {PROBE_FPS} frames a second",
             "advice": not keeps_up and facts.advice,
+            "picture": f"grain {denoiser.grain:.2f}{compounding}",
             "viewer": taps.url,
             "record": duties.record
             and f"{duties.record}{', once started in the viewer' if taps.url else ''}",

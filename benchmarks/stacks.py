@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from edge import Denoiser
-from edge.engines import open_engine
+from edge.engines.opening import open_engine
 from firmware_bridge.frames import PROBE_SHAPE, Shape
 
 STACKS = [((64, 64), 2000), (PROBE_SHAPE, 4), (PROBE_SHAPE, 60), (PROBE_SHAPE, 1000), ((1024, 1024), 20)]

@@ -7,8 +7,10 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 # What can differ on the cart: its commands' imports, pixel arithmetic, file formats, sockets and engine files.
-CART_TESTS = tests/test_layers.py tests/test_denoiser.py tests/files/test_readers.py tests/files/test_profile.py \
-	tests/bridge/test_wire.py tests/bridge/test_edge_run.py tests/cart/test_recordings.py \
+CART_TESTS = tests/test_layers.py tests/test_denoiser.py tests/test_compounding.py \
+	tests/files/test_readers.py tests/files/test_profile.py tests/files/test_metadata.py \
+	tests/bridge/test_wire.py tests/bridge/test_edge_run.py \
+	tests/cart/test_recordings.py tests/cart/test_viewer.py tests/cart/test_doctor.py \
 	tests/gpu/test_engine_files.py tests/gpu/test_plan.py tests/audit/test_measures.py tests/truth/test_command.py
 
 .PHONY: demo test lint types suite lint-page test-cart

@@ -4,6 +4,7 @@ import math
 import re
 import uuid
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ Options = dict[str, Any]
 def save(path: Path, stack: Stack) -> None:
     with ExitStack() as files:
         own = files.enter_context(tifffile.TiffFile(stack.template)) if stack.template else None
+        if own:  # older releases of tifffile leave the pixels of an iterator unswapped
+            dtype = stack.dtype.newbyteorder(own.byteorder)
+            stack = replace(
+                stack, dtype=dtype, pages=(page.astype(dtype, copy=False) for page in stack.pages)
+            )
         series = only_series(own) if own else None
         is_grey = own is not None and own.pages.first.samplesperpixel == 1
         is_described = (

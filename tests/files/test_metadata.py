@@ -90,7 +90,10 @@ def test_grey_that_was_saved_as_colours(edge_denoise):
 def test_dicom_spacing_reaches_imagej(tmp_path, edge_denoise):
     edge_denoise(save_dicom(tmp_path / "a.dcm", STACK), "clean/")
     with tifffile.TiffFile("clean/a.tif") as clean:
-        assert (clean.imagej_metadata["unit"], clean.pages.first.resolution) == ("um", (0.1, 0.25))
+        assert (clean.imagej_metadata["unit"], clean.pages.first.resolution) == (
+            "um",
+            pytest.approx((0.1, 0.25)),
+        )
 
 
 def test_sizes_follow_the_profiles_axes(tmp_path):

@@ -234,7 +234,7 @@ def main() -> None:
             row.latency_ms = latency_ms(args.out / row.name / "model.onnx", frame, args.seconds)
         title = (
             f"Minutes of training for each network: {args.minutes:g}. Latency: the median for a "
-            f"{frame.shape[0]} x {frame.shape[1]} frame in the default runtime, INT8 or float, whichever is faster, "
+            f"{frame.shape[0]} x {frame.shape[1]} frame, INT8 or float, whichever is faster, "
             f"on the {processor_name()}. Cores used: {cv2.getNumberOfCPUs()}."
         )
         plot([blurred, *networks], title, args.out / "networks.png")

@@ -66,7 +66,7 @@ def _earlier_choices(serving: str | None, model_given: bool) -> Choices:
     record = load_record()
     if record and record.installed == serving:
         return record.choices
-    # With no record of it, the engine was set by hand or by the installer of 0.2, and speaks for itself.
+    # With no record of it, the engine was set by hand or by the installer of 0.1, and speaks for itself.
     if serving in NAMED:
         return Choices("cpu", serving)
     path = str(places.STATE / serving)  # the service's working folder

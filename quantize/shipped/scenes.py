@@ -86,7 +86,7 @@ def _texture(rng: np.random.Generator, below: np.ndarray) -> np.ndarray:
     """In dB, at three scales. It follows the bands, and is stronger in some places than in others."""
     shape = below.shape[0], below.shape[1]
     strength, stretch = rng.uniform(0.1, 1.35) ** 2, log_uniform(rng, 0.5, 4)
-    texture = np.zeros(shape, np.float32)
+    texture: np.ndarray = np.zeros(shape, np.float32)
     for finest_px, coarsest_px in ((2, 5), (5, 14), (14, 45)):
         size = log_uniform(rng, finest_px, coarsest_px)
         texture += rng.uniform(0, 1.3) * smooth_noise(rng, shape, size, size * stretch)

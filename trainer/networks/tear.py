@@ -1,4 +1,10 @@
-"""TEAR (Ahmed et al., J. Med. Imaging 11(3):034008, 2024). docs/networks.md says which choices are ours."""
+"""One reading of TEAR (Ahmed et al., J. Med. Imaging 11(3):034008, 2024), of which we have only the outline.
+
+From the paper: convolutions of 32 and 64 filters, a sliding box as the gate's query, 32-pixel patches, 8
+blocks of 8 heads, and a convolutional decoder. The other widths, the strides, the gate's formula and the
+tiles are ours. So are the skips, since 128 numbers cannot carry a patch's 1,024 pixels; with them, the gate
+may matter less than in the paper.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -53,7 +53,7 @@ def test_no_import_circles():
 
 def test_only_entry_points_import_commands():
     def is_command(name):
-        return bool({"commands", "command", "__main__"} & set(name.split(".")))
+        return ".commands" in name or name.endswith(("command", "__main__"))
 
     others = {name: path for name, path in MODULES.items() if not is_command(name)}
     assert offenders(others, is_command) == []

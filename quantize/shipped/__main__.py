@@ -20,9 +20,9 @@ FIRST_STAGES = {
     "shipped": replace(ALONE, model="c32b3", steps=10_000),
     "shipped-fast": replace(ALONE, model="c32-fast", steps=12_000),
 }
-TAUGHT = Recipe(learning_rate=1e-3, reviews=1, validation_crops=32, seed=1)
+TAUGHT = Recipe(learning_rate=1e-3, lesions=2, seams=0.6, reviews=1, validation_crops=32, seed=1)
 LAST_STAGES = {
-    "shipped": replace(TAUGHT, model="c32b3", steps=2000),
+    "shipped": replace(TAUGHT, model="c32b3", steps=1500),
     "shipped-fast": replace(TAUGHT, model="c32-fast", steps=3000),
 }
 

@@ -16,7 +16,7 @@ from edge.models import locate
 from firmware_bridge.console import note
 from firmware_bridge.profile import load_profile
 from firmware_bridge.scale import suggesting_window
-from quantize.command import TOLERANCE_DB, TUNING_STEPS
+from quantize.defaults import TOLERANCE_DB, TUNING_STEPS
 from quantize.output import check_model_output
 from quantize.run import scratch_beside, write_int8
 from trainer.checkpoint import Checkpoint, load_checkpoint

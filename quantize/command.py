@@ -5,9 +5,8 @@ from pathlib import Path
 
 from firmware_bridge.commands.options import add_profile_option, add_replace_option
 from firmware_bridge.console import command, import_extra, positive
+from quantize.defaults import TOLERANCE_DB, TUNING_STEPS
 from quantize.output import check_model_output
-
-TOLERANCE_DB, TUNING_STEPS = 0.05, 500
 
 
 @command

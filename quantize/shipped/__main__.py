@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge.models import NAMED
 from firmware_bridge.console import command
-from quantize.command import TOLERANCE_DB, TUNING_STEPS
+from quantize.defaults import TOLERANCE_DB, TUNING_STEPS
 from quantize.run import quantize
 from quantize.shipped.data import VALIDATION_SUBJECTS, seen_frames, write_data
 from trainer.checkpoint import load_checkpoint

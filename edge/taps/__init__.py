@@ -69,9 +69,20 @@ class Taps:
         slot = self._slots.take(size) if viewer or recorder else None
         if slot is None:
             return recorder.count(lent=False) if recorder else None
-        layout = raw.shape, raw.dtype.str, raw.flags.f_contiguous
-        times = age_ns, waited_ns, time.time_ns(), time.monotonic()
-        frame = Lent(header, slot, *layout, clean is not None, sender, scaled_here, *times)
+        frame = Lent(
+            header=header,
+            slot=slot,
+            shape=(raw.shape[0], raw.shape[1]),
+            dtype=raw.dtype.str,
+            column_major=raw.flags.f_contiguous,
+            denoised=clean is not None,
+            sender=sender,
+            scaled_here=scaled_here,
+            age_ns=age_ns,
+            waited_ns=waited_ns,
+            recorded_ns=time.time_ns(),
+            offered_at=time.monotonic(),
+        )
         pair = frame.pixels(self._slots.memory)
         pair[0] = raw
         if clean is not None:

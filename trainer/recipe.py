@@ -83,7 +83,8 @@ class Recipe:
         return cls(**settings)
 
 
-FINE_TUNING: dict[str, Any] = {"learning_rate": 1e-3, "reviews": 8}
+# Lesions and seams weigh as in the shipped models' last stage, so that fine-tuning does not undo that.
+FINE_TUNING: dict[str, Any] = {"learning_rate": 1e-3, "lesions": 2.0, "seams": 0.6, "reviews": 8}
 _PLAIN = {
     "steps": 1_000_000,
     "cosine": False,

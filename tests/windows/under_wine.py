@@ -104,25 +104,23 @@ def test_probe_send_from_octproz(windows, keyed_server, lab):
     assert np.array_equal(frames_in(lab / "clean.h5"), ~FRAMES)
 
 
-def test_ctrl_break_ends_probe_send_with_its_count(windows, keyed_server):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"])
+def test_a_signal_ends_probe_send_with_its_count(windows, keyed_server, name):
+    """Raised from within, as Windows does for Ctrl-C and Ctrl-Break. Wine's console would not send them."""
     script = f"""
-import ctypes, signal, subprocess, sys, time
+import signal, sys, threading, time
 from firmware_bridge import Client
-ctypes.windll.kernel32.AllocConsole()
-send = [sys.prefix + "/Scripts/probe-send.exe", "simulator", "--frame", "32x32", "--keys", "keys/probe"]
-options = dict(stdout=subprocess.PIPE, text=True, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP)
-probe = subprocess.Popen([*send, "--to", {keyed_server.address!r}], **options)
-with Client({keyed_server.address!r}, 60, "keys/probe") as client:
-    while probe.poll() is None and not client.describe()["counters"]["denoised"]:
-        time.sleep(0.1)
-probe.send_signal(signal.CTRL_BREAK_EVENT)
-try:
-    print(probe.communicate(timeout=60)[0], probe.returncode)
-finally:
-    probe.kill()
+from firmware_bridge.commands.send import main
+def interrupt():
+    with Client({keyed_server.address!r}, 60, "keys/probe") as client:
+        while client.describe()["counters"]["denoised"] < 20:
+            time.sleep(0.2)
+    signal.raise_signal(signal.{name})
+threading.Thread(target=interrupt, daemon=True).start()
+sys.exit(main())
 """
-    said = windows("python", "-c", script)
-    assert "denoised" in said and said.split()[-1] == "0"
+    link = "--to", keyed_server.address, "--keys", "keys/probe"
+    assert "denoised" in windows("python", "-c", script, "simulator", "--frame", "32x32", "--fps", 30, *link)
 
 
 def test_probe_send_with_no_server(windows):

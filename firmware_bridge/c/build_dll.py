@@ -32,7 +32,7 @@ def fetch_libzmq(prefix: Path) -> None:
 
 def compile_client(library: Path, folder: Path) -> None:
     dll = folder / "luswin.dll"
-    libzmq = ["-I", library / "include", library / "lib/libzmq.lib"]
+    libzmq = ("-I", library / "include", library / "lib/libzmq.lib")
     import_library = ["-Xlinker", f"--out-implib={folder / 'luswin.lib'}"]
     run(COMPILER, "-O2", "-s", "-shared", SOURCES / "luswin.c", *libzmq, *import_library, "-o", dll)
     run(COMPILER, "-O2", "-s", SOURCES / "example.c", dll, "-o", folder / "example.exe")

@@ -90,9 +90,9 @@ class Picture:
         def grainless(frame: np.ndarray) -> np.ndarray:
             return mix_grain(frame, denoise(frame), 0)
 
-        grids = [
-            list(grid_ratios(grainless(case.frame)).values()) for stack in self._stacks for case in stack
-        ]
+        # Each frame of a stack is cut at another depth, or a layer might lie on a line of the grid.
+        cuts = [case.frame[3 * n :][:288] for stack in self._stacks for n, case in enumerate(stack)]
+        grids = [list(grid_ratios(grainless(cut)).values()) for cut in cuts]
         return {
             "clinical": float(np.mean([gain_over_blur(denoise, stack) for stack in self._stacks])),
             "sparse": gain_over_blur(grainless, self._sparse),

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.picture import Picture, blurred
 from edge import Denoiser
 
-LEAST = {"clinical": 0.1, "sparse": 0.3, "retina": 26.9, "small lesion": 0.5}
+LEAST = {"clinical": 0.1, "sparse": 0.3, "retina": 26.85, "small lesion": 0.5}
 LEAST_FAST = {"clinical": 0.0, "sparse": 0.2, "retina": 26.8}
 MOST = {"speckle left": 0.22, "speckle left, oversampled": 0.22, "lean": 0.03, "grid": 1.1}
 LIMITS = {

@@ -41,9 +41,17 @@ class SpotCounter:
     def invented(self, picture: np.ndarray) -> float:
         """In an area of 300 x 600 pixels."""
         contrast = _spot_contrast(picture)
-        false = self._plain & ((contrast < self._darkest) | (contrast > self._brightest))
+        false = self._plain & ((contrast < self._darkest) | (contrast > self._brightest)) & _is_blob(picture)
         spots = cv2.connectedComponents(false.view(np.uint8))[0] - 1 if false.any() else 0
         return spots * math.prod(PROBE_SHAPE) / picture.size
+
+
+def _is_blob(picture: np.ndarray) -> np.ndarray:
+    """Stands out both in depth and sideways. Where speckle left a gap in a streak, filling it is no spot."""
+    smooth = cv2.GaussianBlur(picture, (0, 0), SPOT_SIGMA_PX)
+    sideways, in_depth = (smooth - cv2.blur(smooth, box) for box in ((SURROUND_PX, 1), (1, SURROUND_PX)))
+    least = SPOT_GREY_LEVELS / 2 / 255
+    return (np.minimum(sideways, in_depth) > least) | (np.maximum(sideways, in_depth) < -least)
 
 
 def _spot_contrast(picture: np.ndarray) -> np.ndarray:

@@ -147,3 +147,6 @@ def test_a_spot_is_invented_only_if_neither_the_scan_nor_its_truth_has_it():
     assert SpotCounter(spotted(frame), truth).invented(spotted(clean)) == 0
     assert SpotCounter(frame, spotted(truth)).invented(spotted(clean)) == 0
     assert SpotCounter(frame, truth).invented(Blur(2, 2)(frame)) == 0
+    streaked = clean.copy()
+    streaked[:, 100:106] += 0.08
+    assert SpotCounter(frame, truth).invented(streaked) == 0

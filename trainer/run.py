@@ -69,7 +69,8 @@ class Run:
         with checked_output(folder.split, NO_KIND, replace=True) as draft:
             draft.write_text(json.dumps(split.subjects, indent=1))
 
-        checkpoint = Checkpoint(network, self._describe(split, parents), self.recipe)
+        info = describe_model(self.recipe.model, split, parents, self.label)
+        checkpoint = Checkpoint(network, info, self.recipe)
         save_best = partial(checkpoint.save, folder.best)
         taught_by = teacher.network if teacher else None
         training = Training(network, store, split, self.recipe, self.folder, taught_by, save_best, bool(init))
@@ -89,9 +90,6 @@ class Run:
     def _other_inputs(self) -> list[Path]:
         models = [locate(name) for name in (self.teacher, self.init) if name]
         return [*models, self.profile] if self.profile else models
-
-    def _describe(self, split: Split, parents: Sequence[ModelInfo]) -> ModelInfo:
-        return describe_model(self.recipe.model, split, parents, self.label)
 
 
 def describe_model(variant: str, split: Split, parents: Sequence[ModelInfo], label: str = "") -> ModelInfo:

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge import jetson, ort
 from edge.cart import places, system
 from edge.cart.choices import NONE, apply_options, choose, keep_model
-from edge.cart.record import Choices, InstallRecord, Trial, load_record
+from edge.cart.record import Choices, EngineTrial, InstallRecord, load_record
 from edge.cart.settings import Settings, back_up_settings, load_settings
 from edge.cart.system import as_service, ask, run, succeeds
 from edge.cart.trials import engines_to_try, try_engine
@@ -66,7 +66,9 @@ def install(args: argparse.Namespace) -> None:
     _summarise(record, settings)
 
 
-def _try_engines(engines: list[str], ruled_out: list[Trial], choices: Choices, folder: Path) -> InstallRecord:
+def _try_engines(
+    engines: list[str], ruled_out: list[EngineTrial], choices: Choices, folder: Path
+) -> InstallRecord:
     """The service rests meanwhile, since it would share the GPU. It runs again if no engine passes."""
     mode = jetson.power_mode()
     record = InstallRecord(choices, list(ruled_out), mode.name if mode else None, None)
@@ -118,7 +120,7 @@ def _start_fastest(record: InstallRecord, settings: Settings) -> None:
         raise UserError(f"The service did not start. See: journalctl -u {places.SERVICE}, and {REPORT}")
 
 
-def _start(trial: Trial, record: InstallRecord, settings: Settings) -> bool:
+def _start(trial: EngineTrial, record: InstallRecord, settings: Settings) -> bool:
     settings.options["engine"] = record.installed = trial.file
     settings.save()
     record.save()

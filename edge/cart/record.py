@@ -14,7 +14,7 @@ class Choices:
 
 
 @dataclass
-class Trial:
+class EngineTrial:
     engine: str
     file: str
     frame_ms: float | None = None
@@ -32,10 +32,10 @@ class Trial:
 @dataclass
 class InstallRecord:
     choices: Choices
-    trials: list[Trial]
+    trials: list[EngineTrial]
     power_mode: str | None
     installed: str | None  # the service's --engine; None if no engine passed
-    failed_upgrade: list[Trial] = field(default_factory=list)  # a later install, in which none did
+    failed_upgrade: list[EngineTrial] = field(default_factory=list)  # a later install, in which none did
 
     def save(self) -> None:
         places.put(places.RECORD, json.dumps(asdict(self), indent=1).encode())
@@ -47,5 +47,5 @@ def load_record() -> InstallRecord | None:
     fields = json.loads(places.RECORD.read_text(encoding="utf-8"))
     fields["choices"] = Choices(**fields["choices"])
     for name in ("trials", "failed_upgrade"):
-        fields[name] = [Trial(**trial) for trial in fields[name]]
+        fields[name] = [EngineTrial(**trial) for trial in fields[name]]
     return InstallRecord(**fields)

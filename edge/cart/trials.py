@@ -5,7 +5,7 @@ from pathlib import Path
 from edge import jetson
 from edge.cart import places
 from edge.cart.choices import read_manifest
-from edge.cart.record import Choices, Trial
+from edge.cart.record import Choices, EngineTrial
 from edge.cart.system import as_service, ask
 from firmware_bridge.errors import UserError
 
@@ -15,7 +15,7 @@ TIMED_OUT = 124  # the exit status of `timeout`
 JETPACK_6_0 = "JetPack 6.0 has TensorRT 8.6, which cannot build our plans. JetPack 6.1 and later can."
 
 
-def engines_to_try(engine: str) -> tuple[list[str], list[Trial]]:
+def engines_to_try(engine: str) -> tuple[list[str], list[EngineTrial]]:
     """Also those that are ruled out from the start. The CPU is among them only when it was asked for."""
     if engine == "cpu":
         return [engine], []
@@ -27,12 +27,12 @@ def engines_to_try(engine: str) -> tuple[list[str], list[Trial]]:
     if engine in ("int8", "fp16"):
         raise UserError(f"{JETPACK_6_0} Use --engine fused.")
     ruled_out = ("int8", "fp16") if engine == "fastest" else ()
-    return ["fused"], [Trial(name, "", failure=f"not built: {JETPACK_6_0}") for name in ruled_out]
+    return ["fused"], [EngineTrial(name, "", failure=f"not built: {JETPACK_6_0}") for name in ruled_out]
 
 
-def try_engine(engine: str, choices: Choices, folder: Path) -> Trial:
+def try_engine(engine: str, choices: Choices, folder: Path) -> EngineTrial:
     if engine == "cpu":
-        return Trial(engine, choices.model)
+        return EngineTrial(engine, choices.model)
     file = str(folder / GPU_ENGINES[engine])
     minutes = BUILD_MINUTES * len(choices.frames)
     command = ["timeout", "--foreground", "--kill-after=30", f"{minutes}m"]
@@ -43,13 +43,15 @@ def try_engine(engine: str, choices: Choices, folder: Path) -> Trial:
     # JetPack's own assembler makes code that its driver is sure to load.
     done = ask(*as_service(f"TRITON_PTXAS_PATH={places.CUDA_TOOLS / 'ptxas'}", *command))
     if done.returncode == TIMED_OUT:
-        return Trial(engine, file, failure=f"stopped: it was not built after {minutes} minutes")
+        return EngineTrial(engine, file, failure=f"stopped: it was not built after {minutes} minutes")
     if done.returncode:
-        return Trial(engine, file, failure=f"failed (status {done.returncode}): {_complaint(done.stderr)}")
+        return EngineTrial(
+            engine, file, failure=f"failed (status {done.returncode}): {_complaint(done.stderr)}"
+        )
     frame_ms = read_manifest(file)["frame_ms"]
     if frame_ms is None:
-        return Trial(engine, file, failure=f"not checked: {done.stdout.strip().splitlines()[-1]}")
-    return Trial(engine, file, frame_ms)
+        return EngineTrial(engine, file, failure=f"not checked: {done.stdout.strip().splitlines()[-1]}")
+    return EngineTrial(engine, file, frame_ms)
 
 
 def _complaint(stderr: str) -> str:

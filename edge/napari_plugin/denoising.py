@@ -19,7 +19,7 @@ from firmware_bridge.source import SIDES, ScanInfo
 
 
 @dataclass(frozen=True)
-class Settings:
+class LayerOptions:
     engine: str | Path | None = None
     grain: float | None = None
     compound: int = 1
@@ -27,13 +27,15 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Result:
+class CleanLayer:
     pixels: np.ndarray
     metadata: dict[str, Any]
     doubts: list[str]
 
 
-def denoise_layer(data: Any, metadata: dict[str, Any], settings: Settings) -> Generator[float, None, Result]:
+def denoise_layer(
+    data: Any, metadata: dict[str, Any], settings: LayerOptions
+) -> Generator[float, None, CleanLayer]:
     """Yields the share that is done after each frame."""
     info: ScanInfo = metadata.get(INFO, ScanInfo())
     profile = _profile_for(metadata, settings.profile)
@@ -54,7 +56,7 @@ def denoise_layer(data: Any, metadata: dict[str, Any], settings: Settings) -> Ge
             results[at] = clean
             yield done / count
     made = replace(info, denoised_by=denoiser.model.id, grain=denoiser.grain, compound=denoiser.compound)
-    return Result(out, metadata | {INFO: made}, doubts)
+    return CleanLayer(out, metadata | {INFO: made}, doubts)
 
 
 def _profile_for(metadata: dict[str, Any], path: Path | None) -> Profile | None:

@@ -14,7 +14,7 @@ from napari.utils.notifications import show_error, show_warning
 from edge.compounding.windows import MOST_FRAMES
 from edge.grain import MODEL_GRAIN
 from edge.models import NAMED
-from edge.napari_plugin.denoising import Result, Settings, denoise_layer
+from edge.napari_plugin.denoising import CleanLayer, LayerOptions, denoise_layer
 from edge.napari_plugin.reader import INFO
 from firmware_bridge.errors import UserError, explain
 
@@ -66,14 +66,14 @@ class DenoiseWidget(widgets.Container):
             _result_or_refusal, layer.data, layer.metadata, settings, _connect=signals
         )
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> LayerOptions:
         engine = self.file.value if self.model.value == OWN_MODEL else self.model.value
         if not engine:
             raise UserError("Choose the model's file, or one of the shipped models.")
         grain = None if self.grain.value == OWN_GRAIN else self.grain.value
-        return Settings(engine, grain, self.compound.value, self.profile.value)
+        return LayerOptions(engine, grain, self.compound.value, self.profile.value)
 
-    def _add(self, layer: Image, model: str, result: Result | str) -> None:
+    def _add(self, layer: Image, model: str, result: CleanLayer | str) -> None:
         if isinstance(result, str):
             show_error(result)
             return
@@ -106,8 +106,8 @@ def _check_layer(layer: Image | None) -> None:
 
 
 def _result_or_refusal(
-    data: Any, metadata: dict[str, Any], settings: Settings
-) -> Generator[float, None, Result | str]:
+    data: Any, metadata: dict[str, Any], settings: LayerOptions
+) -> Generator[float, None, CleanLayer | str]:
     """napari shows whatever a worker raises as a crash, with its traceback."""
     try:
         return (yield from denoise_layer(data, metadata, settings))

@@ -13,7 +13,7 @@ PAUSE_NS = 500_000_000  # after which a live probe may be anywhere
 KEPT_PIXELS = 1 << 23  # in the past frames of all streams, but for a single larger frame's
 
 
-class _Stream:
+class _Compounded:
     def __init__(self, live: Live, pixels: int) -> None:
         self.live = live
         self.pixels = pixels
@@ -26,7 +26,7 @@ class StreamDenoiser:
     def __init__(self, denoiser: Denoiser) -> None:
         self._denoiser = denoiser
         self._alone = denoiser.live()
-        self._streams: LRUCache[tuple[bytes, int], _Stream] = LRUCache(KEPT_PIXELS, _share)
+        self._streams: LRUCache[tuple[bytes, int], _Compounded] = LRUCache(KEPT_PIXELS, _share)
 
     def __call__(self, frame: Waiting, raw: np.ndarray, out: np.ndarray, subject: object) -> np.ndarray:
         """`subject` is anything that changes when the patient may have."""
@@ -39,12 +39,12 @@ class StreamDenoiser:
         stream = self._streams.get((frame.peer, header.stream))
         pixels = raw.size * (self._denoiser.compound - 1)
         if stream is None or stream.pixels != pixels:
-            stream = self._streams[frame.peer, header.stream] = _Stream(self._denoiser.live(), pixels)
+            stream = self._streams[frame.peer, header.stream] = _Compounded(self._denoiser.live(), pixels)
         if header.flags & LIVE and frame.captured_ns - stream.captured_ns > PAUSE_NS:
             stream.live.forget()
         stream.captured_ns = frame.captured_ns
         return stream.live(raw, out, (subject, header.volume, header.pixel_um))
 
 
-def _share(stream: _Stream) -> int:
+def _share(stream: _Compounded) -> int:
     return min(max(stream.pixels, KEPT_PIXELS // MAX_CLIENTS), KEPT_PIXELS)

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from edge.taps.channel import Borrower
 from edge.viewer.app import make_app
-from edge.viewer.feed import Feed
+from edge.viewer.feed import PageFeed
 from edge.viewer.routes import Routes
 
 POLL_S = 1 / 50
@@ -19,7 +19,7 @@ NICENESS = 5
 
 
 async def serve(link: Borrower) -> None:
-    feed = Feed(link)
+    feed = PageFeed(link)
     app = make_app(link.settings["token"], Routes(link, feed))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()

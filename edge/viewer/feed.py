@@ -27,7 +27,7 @@ SMALLEST_CLIP_BYTES = 8 << 20
 CLIP_BYTES = LOOP_BYTES + SWEEP_BYTES + 2 * SMALLEST_CLIP_BYTES
 
 
-class Feed:
+class PageFeed:
     def __init__(self, link: Borrower) -> None:
         self.history = History()
         self.clips: TTLCache[str, Clip] = TTLCache(CLIP_BYTES, CLIP_LIFE_S, getsizeof=_size_of)

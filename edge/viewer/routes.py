@@ -14,7 +14,7 @@ from edge.taps.channel import Borrower, Message
 from edge.taps.lent import Exam
 from edge.viewer.clips import Clip, HeldClip, RecordedClip
 from edge.viewer.en_face import en_face
-from edge.viewer.feed import Feed
+from edge.viewer.feed import PageFeed
 from edge.viewer.library import PAGE_LENGTH, Library
 from edge.viewer.shot import Shot
 from firmware_bridge.errors import UserError
@@ -24,7 +24,7 @@ GONE = "These frames are no longer held. Go back to the live picture, and freeze
 
 
 class Routes:
-    def __init__(self, link: Borrower, feed: Feed) -> None:
+    def __init__(self, link: Borrower, feed: PageFeed) -> None:
         self._link = link
         self._feed = feed
         self._library = Library(link.settings["folder"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edge import Denoiser
-from edge.napari_plugin.denoising import Settings, denoise_layer
+from edge.napari_plugin.denoising import LayerOptions, denoise_layer
 from edge.napari_plugin.frames import LazyFrames
 from edge.napari_plugin.reader import INFO, RUNS, find_reader, read_layers
 from firmware_bridge.errors import UserError
@@ -18,7 +18,7 @@ REPEATS = np.random.default_rng(0).integers(60, 160, (2, 5, 32, 48), np.uint8)
 
 
 def denoised(data, metadata=None, **settings):
-    steps = denoise_layer(data, metadata or {}, Settings(**settings))
+    steps = denoise_layer(data, metadata or {}, LayerOptions(**settings))
     try:
         while True:
             assert 0 < next(steps) <= 1

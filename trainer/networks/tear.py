@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from trainer.networks.geometry import tiling
 from trainer.networks.residual import Residual, convolution
 
-PATCH = 32  # pixels on a token's side
+TOKEN_PX = 32  # pixels on a token's side
 TILE = 4  # tokens on the side of what the transformer sees at once: one training crop
 BOX = 9  # pixels on the side of the gate's sliding box
 DIM, BLOCKS, HEADS = 128, 8, 8
@@ -24,7 +24,7 @@ def _mlp(outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.LayerNorm(DIM), nn.Linear(DIM, 2 * DIM), nn.GELU(), nn.Linear(2 * DIM, outputs))
 
 
-class Gate(nn.Module):
+class AttentionGate(nn.Module):
     """Scores in 0..1 from how the input's embedding meets that of its local mean, and from that mean."""
 
     def __init__(self) -> None:
@@ -59,10 +59,10 @@ class TEAR(Residual):
     float_layers = (*Residual.float_layers, "gate.stem", "gate.score")
 
     def __init__(self, gated: bool = True, blocks: int = BLOCKS) -> None:
-        super().__init__(PATCH, convolution(NARROW, 4))
+        super().__init__(TOKEN_PX, convolution(NARROW, 4))
         self.stem, self.keys = convolution(1, NARROW, 2), convolution(NARROW, WIDE, 2)
-        self.gate = Gate() if gated else None
-        self.embed = nn.Conv2d(WIDE, DIM, PATCH // 4, PATCH // 4)
+        self.gate = AttentionGate() if gated else None
+        self.embed = nn.Conv2d(WIDE, DIM, TOKEN_PX // 4, TOKEN_PX // 4)
         self.positions = nn.Parameter(0.02 * torch.randn(TILE**2, DIM))
         self.transformer = nn.Sequential(*(Block() for _ in range(blocks)), _mlp(WIDE))
         self.decoder = nn.ModuleList(convolution(WIDE, width) for width in (WIDE, WIDE, WIDE, NARROW))

@@ -14,7 +14,7 @@ from edge.engines import EngineFault
 from edge.engines.runtimes import FASTEST, RUNTIMES, Infer, import_openvino
 from edge.graph.edit import load_model, without_quantization
 from edge.graph.for_onnxruntime import for_onnxruntime
-from edge.graph.for_openvino import OpenVinoGraph, with_narrow_weights
+from edge.graph.for_openvino import OpenVinoGraph, with_narrow_weights, with_unsigned_inputs
 from edge.graph.shape import fix_shape
 from edge.ort import import_onnxruntime
 from firmware_bridge.errors import UserError
@@ -41,7 +41,7 @@ class CpuEngine:
         if self.model.variant and float_reference:
             self._graph = without_quantization(self._graph)
         elif self.model.variant and runtime == "openvino":
-            self._graph = with_narrow_weights(self._graph)
+            self._graph = with_unsigned_inputs(with_narrow_weights(self._graph))
         self._path, self._runtime, self._threads = path, runtime, threads
         self._compiled = _empty_cache()
         self.name, self.device = runtime + " INT8" * self._int8, processor_name()

@@ -5,10 +5,9 @@ from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from edge.graph.edit import copy_of, set_nodes
 from edge.graph.metadata import ModelInfo
-from edge.graph.weights import Weights, round_weights
+from edge.graph.weights import UNSIGNED_ZERO, Weights, round_weights
 
 CONTRIB = "com.microsoft"
-ZERO_POINT = 128  # the fast x86 kernels take unsigned activations
 
 
 def for_onnxruntime(model: ModelProto, info: ModelInfo) -> ModelProto:
@@ -75,7 +74,7 @@ class _Rewrite:
 
     def _quantize(self, name: str) -> NodeProto:
         source, scale, _ = self._maker[f"{name}.input_q"].input
-        zero = self._constant(f"{name}.zero_u8", np.array(ZERO_POINT, np.uint8))
+        zero = self._constant(f"{name}.zero_u8", UNSIGNED_ZERO)
         return helper.make_node("QuantizeLinear", [source, scale, zero], [f"{name}.input_u8"])
 
     def _product(self, name: str, source: str, result: str, columns: slice = slice(None)) -> NodeProto:

@@ -8,7 +8,7 @@ from onnx import ModelProto, numpy_helper
 
 from edge.graph.edit import copy_of
 from edge.graph.luswin import LUSwinGraph
-from edge.graph.weights import LARGEST_WEIGHT, OVERLAP, PATCH, SLOTS, Linear, Step, Weights
+from edge.graph.weights import LARGEST_WEIGHT, OVERLAP, PATCH, SLOTS, UNSIGNED_ZERO, Linear, Step, Weights
 
 STRIDES = [PATCH, PATCH]
 CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
@@ -90,6 +90,15 @@ def with_narrow_weights(model: ModelProto) -> ModelProto:
             scale, weight = weights[tensor.name], weights[tensor.name.removesuffix("_scale")]
             if np.abs(weight).max() > (LARGEST_WEIGHT + 1) * scale.max():
                 tensor.CopyFrom(numpy_helper.from_array(2 * scale, tensor.name))
+    return model
+
+
+def with_unsigned_inputs(model: ModelProto) -> ModelProto:
+    """Left to do this itself, OpenVINO gets it wrong after a Concat."""
+    model = copy_of(model)
+    for tensor in model.graph.initializer:
+        if tensor.name.endswith(".input_zero"):
+            tensor.CopyFrom(numpy_helper.from_array(UNSIGNED_ZERO, tensor.name))
     return model
 
 

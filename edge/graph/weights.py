@@ -9,6 +9,7 @@ Step = dict[str, Any]
 PATCH, OVERLAP = 4, 2  # pixels on a token's side, and beyond it that stem and head see
 SLOTS = 64  # tokens in a window
 INT8_RANGE = (-128, 127)  # where ONNX and TensorRT saturate
+UNSIGNED_ZERO = np.array(128, np.uint8)  # the same steps, as the fast x86 kernels take activations
 LARGEST_WEIGHT = 63  # with 8 bits, x86 processors without VNNI saturate their sums; 7 cost about 0.01 dB
 
 

@@ -6,6 +6,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from edge import Denoiser  # noqa: E402
+from edge.engines.runtimes import RUNTIMES  # noqa: E402
 from edge.ort import import_onnxruntime  # noqa: E402
 from firmware_bridge.simulator import SimulatedSkin  # noqa: E402
 from quantize.fake import fake_quantized  # noqa: E402
@@ -22,17 +23,19 @@ FRAMES = SimulatedSkin((161, 270), seed=1).scan(repeats=2).repeats
 def test_one_file_computes_the_network_at_every_size(name):
     network, scales, path = untrained(name)
     stock = import_onnxruntime().InferenceSession(path)
-    ours, bypassed = (Denoiser(path, threads=1, float_reference=choice) for choice in (False, True))
-    gaps = np.zeros(3)
+    engines = [Denoiser(path, runtime, threads=1) for runtime in RUNTIMES]
+    bypassed = Denoiser(path, threads=1, float_reference=True)
+    gaps = 0
     for frames in (FRAMES[:1, :16, :16], FRAMES[:, :17, :129], FRAMES):
         exact = network(torch.tensor(frames)).clamp(0, 1).numpy()
         with fake_quantized(network, scales):
             rounded = network(torch.tensor(frames)).clamp(0, 1).numpy()
         np.testing.assert_allclose(bypassed(frames), exact, atol=1e-5)
-        results = stock.run(None, {"frames": frames})[0], ours(frames), exact
-        gaps += [np.abs(clean - rounded).sum() for clean in results]
+        results = stock.run(None, {"frames": frames})[0], *(engine(frames) for engine in engines), exact
+        gaps += np.array([np.abs(clean - rounded).sum() for clean in results])
     # A value near a tie may round either way, so hold the gap to a share of what INT8 itself changes.
-    assert gaps[:2].max() < 0.5 * gaps[2]
+    # TEAR's attention spreads each such step over the whole frame.
+    assert gaps[:-1].max() < (0.8 if name == "small-tear" else 0.1) * gaps[-1]
 
 
 @each_rival

@@ -1,6 +1,6 @@
 """The public API: frames in, clean frames out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import length_hint
 from pathlib import Path
@@ -47,14 +47,14 @@ class Denoiser:
         self._compound = checked_count(compound)
         declared = profile if isinstance(profile, Profile) else load_profile(profile)
         self.path = locate(engine)
-        threads = threads or cv2.getNumberOfCPUs()
-        opened = open_engine(self.path, runtime, threads, float_reference)
+        self.threads = threads or cv2.getNumberOfCPUs()
+        opened = open_engine(self.path, runtime, self.threads, float_reference)
         self.model = opened.model
         self.frame_shapes = opened.frame_shapes
         self.engine_name = opened.name
         self.device = opened.device
         on_cpu = self.path.suffix.lower() == ".onnx"  # GPU engines take far less memory, and keep no tiles
-        self._crew = Crew(TiledEngine(opened) if on_cpu else opened, self._grain, threads)
+        self._crew = Crew(TiledEngine(opened) if on_cpu else opened, self._grain, self.threads)
         try:
             self._scanner = Scanner(declared, self.model.window_db) if declared else None
         except UserError:
@@ -184,6 +184,24 @@ class Live:
                 self._window_fits = True
             self._crew.denoise(self._past.window(read, volume), read)
             return self._scanner.write(read, out)
+
+    def prepare_side_by_side(self, shape: Shape, dtype: np.dtype) -> None:
+        """Compiles this size for each core, for this and every other stream."""
+        self._crew.prepare_twins(shape, dtype)
+
+    def at_once(self, shape: Shape) -> int:
+        """How many frames of this size are best started before the first is finished."""
+        twins = self._crew.twins_for(shape)
+        return twins.count if twins else 1
+
+    def start(self, frame: np.ndarray, out: np.ndarray, volume: object) -> Callable[[], np.ndarray]:
+        """Begins a frame on a core of its own, and returns what waits for it. No profile is applied."""
+        self._crew.check_usable()
+        twins = self._crew.twins_for(frame.shape)
+        assert twins, "at_once was 1"
+        with refused_without_memory(frame.shape):
+            check_frame(frame)
+            return twins.start(self._past.window(frame, volume), out).result
 
     def forget(self) -> None:
         self._past.forget()

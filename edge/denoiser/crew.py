@@ -3,15 +3,15 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from itertools import chain, groupby, islice
-from queue import SimpleQueue
 from time import perf_counter
 
 import numpy as np
 
 from edge.compounding.windows import Window
 from edge.denoiser.memory import refused_without_memory
+from edge.denoiser.twins import Twins
 from edge.denoiser.worker import Worker
 from edge.engines import Engine
 from firmware_bridge.errors import UserError
@@ -40,9 +40,9 @@ class Crew:
         self._turn_to(None)
 
     def _turn_to(self, shape: tuple[int, ...] | None) -> None:
-        """Twins serve one size. Each frees its memory when the last stream that uses it ends."""
+        """Twins serve one size."""
         self._shape = shape
-        self._twins: SimpleQueue[Worker] | None = None
+        self._twins: Twins | None = None
         self._frames_done = 0
         self._frame_s = 0.0  # the quickest so far
 
@@ -50,6 +50,20 @@ class Crew:
         self.check_usable()
         with self._lock, refused_without_memory(shape):
             self._worker.prepare(shape, dtype)
+
+    def prepare_twins(self, shape: Shape, dtype: np.dtype) -> None:
+        self.check_usable()
+        if self.twins_for(shape) or self._cores_for(shape) == 1:
+            return
+        self._turn_to(shape)
+        with refused_without_memory(shape):
+            workers = self._one_core_workers()
+            for worker in workers:
+                worker.prepare(shape, dtype)
+        self._twins = Twins(workers) if workers else None
+
+    def twins_for(self, shape: tuple[int, ...]) -> Twins | None:
+        return self._twins if shape == self._shape else None
 
     def denoise(self, window: Window, out: np.ndarray) -> np.ndarray:
         self._home.check()  # before the lock, which a fork may have copied while it was held
@@ -72,7 +86,7 @@ class Crew:
             if cores > 1 and (twins := self._twins or self._twins_if_they_pay(ahead, cores)):
                 first = [task, *islice(tasks, cores - 1)]
                 if len(first) == cores:
-                    yield from self._side_by_side(chain(first, tasks), twins, cores)
+                    yield from self._side_by_side(chain(first, tasks), twins)
                 else:
                     yield from (self.denoise(*last) for last in first)
                 return
@@ -87,45 +101,40 @@ class Crew:
     def _cores_for(self, shape: tuple[int, ...]) -> int:
         return self._threads if shape[0] * shape[1] <= SIDE_BY_SIDE_PIXELS else 1
 
-    def _twins_if_they_pay(self, ahead: int, cores: int) -> "SimpleQueue[Worker] | None":
+    def _twins_if_they_pay(self, ahead: int, cores: int) -> Twins | None:
         if self._frames_done < 3 or self._frame_s < SHORTEST_FRAME_S:  # the first frames are slow
             return None
         compile_frames = self._worker.slowest_prepare_s * cores / self._frame_s
         if ahead < COMPILES_AHEAD * compile_frames and self._frames_done < COMPILES_BEHIND * compile_frames:
             return None
-        twins: SimpleQueue[Worker] = SimpleQueue()
-        for _ in range(cores):
-            if (engine := self._worker.engine.twin()) is None:
-                self._threads = 1
-                return None
-            twins.put(Worker(engine, self._grain))
-        self._twins = twins
-        return twins
+        if workers := self._one_core_workers():
+            self._twins = Twins(workers)
+        return self._twins
 
-    def _side_by_side(
-        self, tasks: Iterator[Task], twins: "SimpleQueue[Worker]", cores: int
-    ) -> Iterator[np.ndarray]:
-        def denoise(window: Window, out: np.ndarray) -> np.ndarray:
-            worker = twins.get()
-            try:
-                worker.denoise(window.compounded(), out)
-            finally:
-                twins.put(worker)
-            return out
+    def _one_core_workers(self) -> list[Worker]:
+        """None, for an engine that has no twins."""
+        engines = [self._worker.engine.twin() for _ in range(self._threads)]
+        if not all(engines):
+            self._threads = 1
+        return [Worker(engine, self._grain) for engine in engines if engine]
 
+    def _side_by_side(self, tasks: Iterator[Task], twins: Twins) -> Iterator[np.ndarray]:
         def oldest() -> np.ndarray:
             self.check_usable()
             return pending.popleft().result()
 
         pending: deque[Future[np.ndarray]] = deque()
-        with ThreadPoolExecutor(cores) as pool:
+        try:
             for task in tasks:
                 self.check_usable()
-                pending.append(pool.submit(denoise, *task))
-                if len(pending) > 2 * cores:
+                pending.append(twins.start(*task))
+                if len(pending) > 2 * twins.count:
                     yield oldest()
             while pending:
                 yield oldest()
+        finally:
+            if self._home.is_current:  # so that nothing writes into the caller's array afterwards
+                wait(pending)
 
     def check_usable(self) -> None:
         self._home.check()

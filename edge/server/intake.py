@@ -1,6 +1,7 @@
 """Messages in: frames join their client's backlog, and all else is answered at once."""
 
 from collections.abc import Callable
+from itertools import islice
 from time import perf_counter_ns
 
 import zmq
@@ -22,6 +23,7 @@ class Intake:
         refuse: Callable[[bytes, Header, str], None],
         describe: Callable[[bytes, Header], None],
         shed: Callable[[Waiting], None],
+        at_once: Callable[[Header], int],
     ) -> None:
         self.backlogs: dict[bytes, Backlog] = {}
         self.received = 0
@@ -30,6 +32,7 @@ class Intake:
         self._refuse = refuse
         self._describe = describe
         self._shed = shed
+        self._at_once = at_once
         self._streams = Streams()
 
     def gather(self, budget_ns: int) -> None:
@@ -40,7 +43,7 @@ class Intake:
                 newest = self._receive()
             except zmq.Again:
                 return
-            if newest and not newest.header.flags & LIVE:
+            if newest and not newest.header.flags & LIVE and self._at_once(newest.header) == 1:
                 return
         end_ns = perf_counter_ns() + budget_ns
         while (now_ns := perf_counter_ns()) < end_ns and len(self.backlogs) <= MAX_CLIENTS:
@@ -51,12 +54,16 @@ class Intake:
                 return
             newest = self._receive()
 
-    def take(self, peer: bytes) -> Waiting:
+    def take(self, peer: bytes, alone: bool) -> list[Waiting]:
+        """The oldest frame or, where a client is `alone` and has one waiting for each core, all of those."""
         backlog = self.backlogs[peer]
         self._thin(backlog)
-        if len(backlog.frames) == 1:
+        count = self._at_once(backlog.frames[0].header) if alone else 1
+        if sum(self._at_once(frame.header) == count for frame in islice(backlog.frames, count)) < count:
+            count = 1
+        if len(backlog.frames) == count:
             del self.backlogs[peer]
-        return backlog.take()
+        return [backlog.take() for _ in range(count)]
 
     def _receive(self) -> Waiting | None:
         peer = self._socket.recv()

@@ -4,13 +4,13 @@ import json
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
 
-from edge.denoiser import Denoiser
 from edge.engines import EngineFault
 from edge.server.backlog import LIVE, Waiting
 from edge.server.compounding import TEST, StreamDenoiser
@@ -21,6 +21,7 @@ from edge.server.intake import Intake
 from edge.server.outbox import Outbox
 from edge.server.scaling import PROFILED, Scaling
 from edge.server.troubles import Troubles
+from edge.server.warming import WarmEngine
 from edge.taps import Taps
 from firmware_bridge import wire
 from firmware_bridge.errors import UserError
@@ -36,15 +37,15 @@ NO_MEMORY = "The server has no memory for a frame of this size. Crop it."
 
 
 class FrameLoop:
-    def __init__(self, gate: Gate, denoiser: Denoiser, taps: Taps, profile: Profile | None = None) -> None:
+    def __init__(self, gate: Gate, engine: WarmEngine, taps: Taps, profile: Profile | None = None) -> None:
         self._gate = gate
-        self._denoiser = denoiser
+        self._engine = engine
         self._taps = taps
         self._scaling = Scaling(profile) if profile else None
-        self._denoise = StreamDenoiser(denoiser)
-        self._intake = Intake(gate.socket, self._refuse, self._describe, self._shed)
+        self._denoise = StreamDenoiser(engine.denoiser)
+        self._intake = Intake(gate.socket, self._refuse, self._describe, self._shed, self._denoise.at_once)
         self._outbox = Outbox(gate.socket)
-        self._reply = wire.FrameMessage()
+        self._replies = [wire.FrameMessage() for _ in range(engine.denoiser.threads)]
         self._follower = Follower(gate.connections)
         self._all = Counters()
         self._followed = Counters()
@@ -57,7 +58,7 @@ class FrameLoop:
     def run(self, stop: Event, tick: Callable[[dict[str, Any]], None]) -> None:
         """Serves until `stop`, and gives `tick` the counters several times a second."""
         intake = self._intake
-        rounds_ns = deque([0], maxlen=128)  # what the last few took, of those that had frames
+        rounds_ns = deque([0], maxlen=128)  # what the last few took, for each frame of a client
         tick_ns = listened_ns = perf_counter_ns()
         while not stop.is_set():
             intake.gather(max(MIN_DRAIN_NS, rounds_ns[-1] // 2))
@@ -65,12 +66,13 @@ class FrameLoop:
             self._follower.listened(start_ns - listened_ns)
             listened_ns = start_ns
             self._taps.exchange()
-            peers = list(intake.backlogs)
+            peers, frames = list(intake.backlogs), []
             for peer in peers:  # one frame each, so a flood starves nobody
-                self._serve(intake.take(peer))
+                frames = intake.take(peer, alone=len(peers) == 1)
+                self._serve(frames)
             now_ns = perf_counter_ns()
-            if peers:
-                rounds_ns.append(now_ns - start_ns)
+            if frames:
+                rounds_ns.append((now_ns - start_ns) // len(frames))
             if now_ns >= tick_ns:
                 tick_ns = now_ns + TICK_NS
                 intake.work_ns = sorted(rounds_ns)[len(rounds_ns) // 4]  # its pace when nothing disturbs it
@@ -94,29 +96,46 @@ class FrameLoop:
             **self._taps.report(),
         }
 
-    def _serve(self, frame: Waiting) -> None:
+    def _serve(self, frames: list[Waiting]) -> None:
+        """Several are denoised side by side. All are answered in order, refusals too."""
+        answers = []
+        for frame, message in zip(frames, self._replies, strict=False):
+            try:
+                answers.append(self._start(frame, message, len(frames)))
+            except (UserError, MemoryError) as error:
+                answers.append(partial(self._refuse, frame.peer, frame.header, _reason(error)))
+        for answer in answers:
+            answer()
+
+    def _start(self, frame: Waiting, message: wire.FrameMessage, at_once: int) -> Callable[[], None]:
         start_ns = perf_counter_ns()
-        try:
-            header, pixels, raw = self._decode(frame)
-            dtype = pixels.dtype if raw is pixels else pixels.real.dtype  # a field comes back as amplitude
-            reply = self._reply.pixels(pixels.shape, dtype, header.order)  # overwritten by the next frame
-            if self._scaling and raw is not pixels:
-                clean = self._denoise(frame, raw, np.empty_like(raw), self._taps.exam)
-                reply[...] = self._scaling.profile.restore(clean, dtype)
+        header, pixels, raw = self._decode(frame)
+        dtype = pixels.dtype if raw is pixels else pixels.real.dtype  # a field comes back as amplitude
+        reply = message.pixels(pixels.shape, dtype, header.order)
+        out = reply if raw is pixels else np.empty_like(raw)
+        finish = self._denoise.start(frame, raw, out, self._taps.exam, own_core=at_once > 1)
+
+        def answer() -> None:
+            try:
+                clean = finish()
+                if self._scaling and raw is not pixels:
+                    reply[...] = self._scaling.profile.restore(clean, dtype)
+                server_us = min((perf_counter_ns() - start_ns) // at_once // 1000, 2**32 - 1)
+                done = frame.header._replace(
+                    status=Status.OK, pixel_type=wire.PIXEL_CODES[dtype], server_us=server_us
+                )
+                self._send(frame.peer, message.finish(done))
+            except (UserError, MemoryError) as error:
+                self._refuse(frame.peer, frame.header, _reason(error))
+            except EngineFault as error:
+                self._refuse(
+                    frame.peer, frame.header, f"The engine failed, and the server is ending: {error}"
+                )
+                raise
             else:
-                clean = self._denoise(frame, raw, reply, self._taps.exam)
-            server_us = min((perf_counter_ns() - start_ns) // 1000, 2**32 - 1)
-            answer = frame.header._replace(
-                status=Status.OK, pixel_type=wire.PIXEL_CODES[dtype], server_us=server_us
-            )
-            self._send(frame.peer, self._reply.finish(answer))
-        except (UserError, MemoryError) as error:
-            self._refuse(frame.peer, frame.header, _reason(error))
-        except EngineFault as error:
-            self._refuse(frame.peer, frame.header, f"The engine failed, and the server is ending: {error}")
-            raise
-        else:
-            self._account("denoised", frame, header, raw, clean, start_ns)
+                self._account("denoised", frame, header, raw, clean, start_ns)
+
+        return answer
 
     def _shed(self, frame: Waiting) -> None:
         try:
@@ -181,11 +200,12 @@ class FrameLoop:
             self._troubles.refused(reason, perf_counter_ns())
 
     def _describe(self, peer: bytes, header: Header) -> None:
-        denoiser = self._denoiser
+        denoiser = self._engine.denoiser
         with suppress(UserError, MemoryError):  # a size that is absent or bad is refused with its first frame
             check_shape((header.depth, header.alines))
             dtype = wire.PIXEL_TYPES[header.pixel_type if header.pixel_type in (2, 3) else 1]
-            denoiser(np.zeros((header.depth, header.alines), dtype))
+            alone = len(self._gate.connections) <= 1  # or a running probe would wait for more compiling
+            self._engine.prepare((header.depth, header.alines), dtype, side_by_side=alone)
         description = {
             "model": vars(denoiser.model),
             "engine": denoiser.engine_name,

@@ -8,22 +8,20 @@ from threading import Event, Timer
 from typing import Any
 
 import cv2
-import numpy as np
 
 from edge.denoiser import Denoiser
 from edge.server import systemd
 from edge.server.gate import Gate
 from edge.server.loop import FrameLoop
 from edge.server.status import StatusLine
+from edge.server.warming import WarmEngine
 from edge.taps import Taps
 from edge.taps.lent import ServerFacts
-from edge.timing import noise_frame, time_calls, usual_shape
 from firmware_bridge.console import end_on_signal
-from firmware_bridge.frames import PROBE_FPS, Shape
+from firmware_bridge.frames import PROBE_FPS
 from firmware_bridge.profile import Profile
 from firmware_bridge.scale import check_window, suggesting_window
 
-TIMING_S = 0.15
 FAST_VARIANT = "c32-fast"
 
 
@@ -45,8 +43,8 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
     cv2.setNumThreads(0)  # its workers spin for a millisecond after each call, on the engine's cores
     window_db = profile.window_db if profile else None
     check_window(window_db, denoiser.model.window_db)
-    shape = usual_shape(denoiser.frame_shapes)
-    frame_ms = _time_frame(denoiser, shape)
+    engine = WarmEngine(denoiser)
+    shape, frame_ms = engine.shape, engine.frame_ms
     keeps_up = frame_ms <= 1000 / PROBE_FPS
     facts = ServerFacts(
         denoiser.model.id,
@@ -62,7 +60,7 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
     with ExitStack() as stack:
         stack.enter_context(suggesting_window(denoiser.model.window_db))
         taps = stack.enter_context(Taps(facts, duties.view, duties.record, duties.subject, duties.site))
-        loop = FrameLoop(gate, denoiser, taps, profile)
+        loop = FrameLoop(gate, engine, taps, profile)
         status = StatusLine(loop.counters(), duties.counters_file, facts.advice)
         stack.callback(lambda: status.close(loop.counters()))
         if duties.demo:
@@ -107,16 +105,6 @@ def serve(gate: Gate, denoiser: Denoiser, profile: Profile | None, duties: Dutie
         systemd.notify("STOPPING=1")
     if probe:
         print(probe.report())
-
-
-def _time_frame(denoiser: Denoiser, shape: Shape) -> float:
-    """In milliseconds, as frames will be served: with compounding, where it is on."""
-    frame = noise_frame(shape)
-    clean = np.empty_like(frame)
-    live = denoiser.live()
-    for _ in range(denoiser.compound):
-        live(frame, clean)
-    return time_calls(lambda: live(frame, clean), TIMING_S).p50_ms
 
 
 def _faster_engine(denoiser: Denoiser) -> str:

@@ -3,12 +3,15 @@
 import sys
 import time
 
+import cv2
+
 from edge.commands.run import main
 from edge.denoiser import Live
 from edge.engines import EngineFault
+from edge.server import warming
 
 how, sys.argv = sys.argv[1], sys.argv[2:]
-denoise = Live.__call__
+denoise, start = Live.__call__, Live.start
 
 
 def rigged(self, frame, *others):
@@ -26,5 +29,14 @@ def rigged(self, frame, *others):
     return denoise(self, frame, *others)
 
 
+def told(*arguments):
+    print("side by side", flush=True)
+    return start(*arguments)
+
+
 Live.__call__ = rigged
+if how == "pairs":  # whatever this machine's speed and cores
+    warming.gains_side_by_side = lambda *_: True
+    cv2.getNumberOfCPUs = lambda: 2
+    Live.start = told
 sys.exit(main())

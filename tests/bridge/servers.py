@@ -88,5 +88,5 @@ def serving(engine, *options, bind="tcp://127.0.0.1:*", prefix=(), **popen_optio
 
 
 def rigged(how):
-    """A prefix under which the engine is "slow", or a white frame meets one of rigged.py's mishaps."""
+    """A prefix under which the engine is "slow" or works in "pairs", or a white frame meets a mishap."""
     return sys.executable, Path(__file__).with_name("rigged.py"), how

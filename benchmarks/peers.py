@@ -1,6 +1,6 @@
 """Our engines beside stock runtimes, on our own model and on the textbook C-32, in one run.
 
-python -m benchmarks.peers
+python -m benchmarks.peers [--device cpu|gpu]
 """
 
 import argparse
@@ -31,9 +31,11 @@ from trainer.checkpoint import load_checkpoint
 from trainer.hardware import has_bfloat16
 from trainer.networks.geometry import tables
 
-TEXTBOOK, OURS, OURS_FLOAT = "textbook C-32", "shipped, INT8", "shipped, float"
+TEXTBOOK = "textbook C-32"
+REPLAYS = 20  # to each wait, so that the figure is the GPU's time and not the host's
 FRAME = SimulatedSkin().scan(repeats=1).repeats
 PIXELS = from_unit(FRAME[0], np.uint8)
+Model = Callable[[torch.Tensor], torch.Tensor]
 Row = tuple[str, str, Callable[[], float]]  # model, what runs it, and a measure of its milliseconds
 
 
@@ -42,15 +44,15 @@ def timed(call: Callable[[], object]) -> Callable[[], float]:
     return lambda: time_calls(call, seconds=0.5).p50_ms
 
 
-def torch_models(device: str, dtype: torch.dtype) -> Iterator[tuple[str, Callable[[], torch.Tensor]]]:
+def torch_models(device: str, dtype: torch.dtype) -> Iterator[tuple[str, Model]]:
     """Masks and tables are made beforehand, which favours the peer."""
-    frames = torch.tensor(FRAME).to(device, dtype)
     textbook = TextbookLUSwin("c32").eval().to(device, dtype)
-    textbook(frames[None])
-    yield TEXTBOOK, partial(torch.compile(textbook), frames[None])
-    ours = load_checkpoint("shipped").network.eval().to(device, dtype)
-    index = tables(*PROBE_SHAPE, ours.config.levels, frames.device)
-    yield OURS_FLOAT, partial(torch.compile(ours.denoise), frames, index)
+    textbook(torch.tensor(FRAME[None]).to(device, dtype))
+    yield TEXTBOOK, lambda frames: textbook(frames[None])[0]
+    for name in NAMED:
+        ours = load_checkpoint(name).network.eval().to(device, dtype)
+        index = tables(*PROBE_SHAPE, ours.config.levels, torch.device(device))
+        yield name, partial(ours.denoise, tables=index)
 
 
 def cpu_rows(stack: ExitStack) -> Iterator[Row]:
@@ -69,35 +71,63 @@ def cpu_rows(stack: ExitStack) -> Iterator[Row]:
         request = core.compile_model(network, "CPU").create_infer_request()
         yield model, "stock OpenVINO", timed(partial(request.infer, feed))
     dtype = torch.bfloat16 if has_bfloat16("cpu") else torch.float32
-    model, call = next(torch_models("cpu", dtype))
+    model, network = next(torch_models("cpu", dtype))
+    call = partial(torch.compile(network), torch.tensor(FRAME).to(dtype))
     yield model, f"torch.compile, {str(dtype).removeprefix('torch.')}", timed(call)
     for name, runtime in product(NAMED, RUNTIMES):
         denoise = stack.enter_context(Denoiser(name, runtime))
         yield name, f"`Denoiser` in {runtime}", timed(partial(denoise, PIXELS))
 
 
-def gpu_rows(stack: ExitStack) -> Iterator[Row]:
-    replays = 20  # to each wait, so that the figure is the GPU's time and not the host's
+class CompiledOnGpu:
+    """A peer at its best: the pixel conversions are compiled too, and one CUDA graph holds the copies."""
 
-    def replay(graph: torch.cuda.CUDAGraph, _tensors: object) -> None:
-        for _ in range(replays):
-            graph.replay()
-        torch.cuda.synchronize()
+    def __init__(self, network: Model) -> None:
+        @torch.compile(dynamic=False)
+        def denoise(pixels: torch.Tensor) -> torch.Tensor:
+            return (network(pixels.half() / 255).clamp(0, 1) * 255).round().byte()
 
-    for model, call in torch_models("cuda", torch.float16):
+        self._up, self._down = (torch.tensor(PIXELS[None]).pin_memory() for _ in range(2))
+        pixels = self._up.cuda()
+        self._alive = denoise, pixels  # a graph holds only addresses
         for _ in range(3):
-            call()
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            call()
-        measure = timed(partial(replay, graph, call))
-        yield model, "torch.compile, CUDA graph, FP16: GPU time", lambda measure=measure: measure() / replays
+            denoise(pixels)
+        self._kernels, self._whole = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._kernels):
+            denoise(pixels)
+        with torch.cuda.graph(self._whole):
+            self._down.copy_(denoise(pixels.copy_(self._up, non_blocking=True)), non_blocking=True)
+
+    def gpu_ms(self) -> float:
+        def replay() -> None:
+            for _ in range(REPLAYS):
+                self._kernels.replay()
+            torch.cuda.synchronize()
+
+        return timed(replay)() / REPLAYS
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
+        np.copyto(self._up.numpy()[0], frame)
+        self._whole.replay()
+        torch.cuda.synchronize()
+        return self._down.numpy()[0].copy()
+
+
+def gpu_rows(stack: ExitStack) -> dict[str, list[Row]]:
+    kernels: list[Row] = []
+    whole: list[Row] = []
+    for model, network in torch_models("cuda", torch.float16):
+        peer, runner = CompiledOnGpu(network), "torch.compile, CUDA graph, FP16"
+        kernels.append((model, runner, peer.gpu_ms))
+        whole.append((model, runner, timed(partial(peer, PIXELS))))
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    for model, precision in ((OURS, "int8"), (OURS_FLOAT, "fp16")):
-        build_engine("shipped", path := folder / f"{precision}.fused", [PROBE_SHAPE], precision, None)
-        engine = stack.enter_context(closing(FusedEngine(path)))
-        yield model, "fused: GPU time", engine.gpu_ms
-        yield model, "fused: GPU time, saturated", partial(engine.gpu_ms, saturated=True)
-        yield model, "fused: host to host", timed(partial(stack.enter_context(Denoiser(path)), PIXELS))
+    for model, precision in product(NAMED, ("int8", "fp16")):
+        build_engine(model, path := folder / f"{model}-{precision}.fused", [PROBE_SHAPE], precision, None)
+        engine, runner = stack.enter_context(closing(FusedEngine(path))), f"fused, {precision.upper()}"
+        kernels.append((model, runner, engine.gpu_ms))
+        kernels.append((model, f"{runner}, saturated", partial(engine.gpu_ms, saturated=True)))
+        whole.append((model, runner, timed(partial(stack.enter_context(Denoiser(path)), PIXELS))))
+    return {"GPU time": kernels, "host to host": whole}
 
 
 def print_table(device: str, rows: list[Row], rounds: int) -> None:
@@ -116,13 +146,17 @@ def print_table(device: str, rows: list[Row], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--device", choices=("cpu", "gpu"), help="only this one")
+    args = parser.parse_args()
     with ExitStack() as stack, torch._inductor.config.patch(freezing=True):
-        print_table(f"{processor_name()}, {torch.get_num_threads()} cores", list(cpu_rows(stack)), rounds)
-        if torch.cuda.is_available():
-            print_table(torch.cuda.get_device_name(), list(gpu_rows(stack)), rounds)
-        else:
+        if args.device != "gpu":
+            cores = f"{processor_name()}, {torch.get_num_threads()} cores"
+            print_table(cores, list(cpu_rows(stack)), args.rounds)
+        if not torch.cuda.is_available():
             print("\nNo GPU here, so no GPU engine was timed.")
+        elif args.device != "cpu":
+            for measure, rows in gpu_rows(stack).items():
+                print_table(f"{torch.cuda.get_device_name()}, {measure}", rows, args.rounds)
 
 
 if __name__ == "__main__":

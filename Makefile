@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$(file <.python-version) || echo python3)
 WORKERS ?= auto
 PIP = .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check
 UV = .venv/bin/uv --quiet
@@ -30,7 +30,7 @@ types: .venv/.dev
 suite: .venv/.dev
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal --durations 10
 
-# The viewer's JavaScript. It needs Node.js.
+# The viewer's JavaScript. It needs Node.js 26.
 lint-page: node_modules/.package-lock.json
 	npm run --silent lint
 
@@ -51,10 +51,8 @@ node_modules/.package-lock.json: package-lock.json
 .venv/bin/uv: | .venv/bin/python
 	$(PIP) uv
 
-# uv is far quicker. Torch is left to pip, whose settings may name a CPU build in place of gigabytes of CUDA.
-.venv/.dev: pyproject.toml constraints.txt | .venv/bin/uv
-	$(PIP) -c constraints.txt torch
-	$(UV) pip install --python .venv -c constraints.txt -e ".[dev]"
+.venv/.dev: pyproject.toml | .venv/bin/uv
+	$(UV) pip install --python .venv -e ".[dev]"
 	touch $@ .venv/.runtime
 
 .venv-cart/.installed: pyproject.toml | .venv/bin/uv

@@ -1,5 +1,6 @@
 """Nameless shared memory for frames, which goes when the last process that has it does."""
 
+import ctypes
 import mmap
 import os
 import resource
@@ -7,13 +8,22 @@ from bisect import bisect_left, insort
 
 CAPACITY = 320 << 20  # only the part that a backlog has reached takes up memory
 MOST_SLOTS = 2048
+MFD_CLOEXEC = 1
+
+
+def _memory_file() -> int:
+    """Portable builds of Python, such as uv's, have no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"frames", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Slots:
     """A frame is copied once, however many borrow it."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("frames")
+        self.descriptor = _memory_file()
         os.fchmod(self.descriptor, 0o600)
         file_limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]  # covers shared memory too
         os.ftruncate(self.descriptor, CAPACITY if file_limit < 0 else min(CAPACITY, file_limit))

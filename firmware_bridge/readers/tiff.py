@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,13 +22,15 @@ from firmware_bridge.readers.stored import Stored, in_micrometres
 
 MARK_TAG = 65108  # among those that TIFF leaves for private use
 MARK_PREFIX = f"luswin-edge {MARK}="
+_LOG_LOCK = threading.Lock()  # the log does not say which file is damaged
 
 
 def read(path: Path, profile: Profile, resources: ExitStack) -> Stored:
     with _damage_as_error():
         tiff = resources.enter_context(tifffile.TiffFile(path))
         first = tiff.pages.first
-        shape, samples = _pages(path, tiff, resources)
+        shape, read_page = _pages(path, tiff, resources)
+    samples = _damage_as_error()(read_page)
     sides, dtype = (first.imagelength, first.imagewidth), np.dtype(first.dtype)
     # tifffile itself saves a stack of three or four frames as the colours of one picture.
     if first.axes.startswith("S") and tiff.is_shaped and np.diff(samples(0)[:3], axis=0).any():
@@ -118,7 +121,7 @@ def _picture(path: Path, page: tifffile.TiffPage, samples: np.ndarray, imagej: b
 
 @contextmanager
 def _damage_as_error() -> Iterator[None]:
-    """tifffile only logs that a stack is cut short, and goes on with the frames it found."""
+    """tifffile only logs that a stack or a tile is cut short, and goes on with what it found."""
     faults = []
 
     def note(record: logging.LogRecord) -> bool:
@@ -126,7 +129,7 @@ def _damage_as_error() -> Iterator[None]:
             faults.append(record.getMessage())
         return False
 
-    with ExitStack() as filters:
+    with _LOG_LOCK, ExitStack() as filters:
         for logger in map(logging.getLogger, ("tifffile", "tifffile.tifffile")):  # named so in older releases
             logger.addFilter(note)
             filters.callback(logger.removeFilter, note)

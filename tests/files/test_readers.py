@@ -80,6 +80,16 @@ def test_every_format_gives_the_same_frames_or_says_it_is_cut_short(tmp_path, na
             read_all(path)
 
 
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 8}, {"tile": (16, 16)}])
+def test_a_tiff_whose_piece_is_short_is_not_padded(tmp_path, layout):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.full((32, 32), 200, np.uint8), **layout)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        counts = tiff.pages.first.tags["TileByteCounts" if "tile" in layout else "StripByteCounts"]
+        counts.overwrite((100, *counts.value[1:]))
+    with pytest.raises(UserError, match=r"a\.tif"):
+        read_all(path)
+
+
 def test_three_frames_that_tifffile_saved_as_colours(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", STACK[:3], photometric="rgb", planarconfig="separate")
     np.testing.assert_array_equal(read_all(tmp_path / "a.tif"), [STACK[:3]])

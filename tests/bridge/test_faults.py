@@ -161,9 +161,10 @@ def test_one_client_floods(slow_server):
             assert np.array_equal(reply.clean, ~picture(seed))
         answers = [wire.read_header(flooder.recv()) for _ in range(20)]
         assert [answer.sequence for answer in answers] == sorted(answer.sequence for answer in answers)
-        after = slow_server.counters()
-    assert after["denoised"] - before["denoised"] < 1000, "the polite client waited for the flood"
-    assert after["busy"] > 0 and after["waiting"] <= wire.MAX_IN_FLIGHT
+        denoised = slow_server.counters()["denoised"] - before["denoised"]
+        assert denoised < 1000, "the polite client waited for the flood"
+        eventually(lambda: slow_server.counters()["busy"] > before["busy"])  # the flood may still be arriving
+        assert slow_server.counters()["waiting"] <= wire.MAX_IN_FLIGHT
 
 
 def test_pause_past_heartbeat(server):

@@ -1,4 +1,4 @@
-"""The first machine with a GPU checks both engines with: pytest tests/gpu/test_on_gpu.py -s"""
+"""A machine with a GPU checks both engines with: pytest tests/gpu/test_on_gpu.py -s"""
 
 import shutil
 from contextlib import closing
